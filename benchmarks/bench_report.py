@@ -18,7 +18,8 @@ LARGEST = {"growing-noise": "fraction", "shape": "replicate"}
 # Makes a choice in the explorer, and gives the milliseconds until the result is on the screen.
 _TIME_A_CHOICE = """async ([name, value]) => {
     const started = performance.now(), field = document.getElementsByName(name)[0];
-    if (field) {
+    if (field?.type === "checkbox") field.click();
+    else if (field) {
         field.value = value;
         field.dispatchEvent(new Event("input", { bubbles: true }));
     } else document.getElementById(name).click();
@@ -34,6 +35,7 @@ _CHOICES = [
     ("x", "measure"),
     ("all-measures", None),
     ("x", "fraction"),
+    ("apart", None),
 ]
 
 

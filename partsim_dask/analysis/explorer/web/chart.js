@@ -33,7 +33,8 @@ export function plot(place, traces, layout) {
   place.style.height = `${layout.height ?? 300}px`;
   return Plotly.newPlot(place, traces, {
     font: { family: "system-ui, sans-serif", size: 13, color: "#222" },
-    margin: { l: 10, r: 24, t: 10, b: 52 },
+    // Plotly draws a chart a second time if its labels outgrow the margin, so that starts wide.
+    margin: { l: layout.left ?? 76, r: 16, t: 10, b: 52 },
     hovermode: "closest",
     hoverlabel: { bgcolor: "#fff", font: { color: "#222", size: 12 }, align: "left" },
     showlegend: false,
@@ -175,7 +176,8 @@ function layoutOf(view, axis, panel) {
     zeroline: false,
   };
   const height = 75 + rows.length * Math.min(18 + 7 * panel.curves.length, 80);
-  return { height, xaxis: { ...values, nticks: 4 }, yaxis };
+  const left = 14 + 7.5 * Math.max(...yaxis.ticktext.map((text) => text.length));
+  return { height, left, xaxis: { ...values, nticks: 4 }, yaxis };
 }
 
 /** Ticks for a logarithmic axis. Plotly's own add bare digits between the powers of ten. */
@@ -226,9 +228,7 @@ function tracesOf(view, axis, panel) {
     });
     const traces = [main];
     if (interval && dense) {
-      const edge = { mode: "lines", line: { width: 0 } };
-      const band = { ...edge, fill: "tonexty", fillcolor: `${colour}33` };
-      traces.unshift(trace(interval.low, edge), trace(interval.high, band));
+      traces.unshift(bandOf(axis, rows, interval, colour));
     } else if (interval) {
       const array = rows.map((row) => interval.high(row) - values[row]);
       const arrayminus = rows.map((row) => values[row] - interval.low(row));
@@ -244,6 +244,20 @@ function tracesOf(view, axis, panel) {
     }
     return traces;
   });
+}
+
+/** An outline round each stretch of rows that have an interval, so that a gap stays empty. */
+function bandOf(axis, rows, { low, high }, colour) {
+  const stretches = [[]];
+  for (const row of rows) {
+    if (Number.isFinite(high(row) - low(row))) stretches.at(-1).push(row);
+    else stretches.push([]);
+  }
+  const outline = (out, back) =>
+    stretches.flatMap((rows) => [...rows.map(out), ...rows.map(back).reverse(), null]);
+  const place = (row) => placeOf(axis, row);
+  const look = { mode: "none", fill: "toself", fillcolor: `${colour}33`, hoverinfo: "skip" };
+  return { x: outline(place, place), y: outline(low, high), ...look };
 }
 
 function hoverOf(view, row, interval, guide) {

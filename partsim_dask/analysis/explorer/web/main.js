@@ -17,19 +17,23 @@ import { element } from "./text.js";
 import { readView } from "./view.js";
 
 const TABLE_FIELDS = ["rows", "filter", "everything"];
+const SPELL_MILLISECONDS = 150;
 // Panels that wait to be drawn. The explorer's go first, and a new choice replaces them.
 const waiting = { explorer: [], figures: [] };
 let current;
 let drawing = false;
 
-/** One panel at a time, so that the page answers the reader in between. */
+/** Draw in spells, so that the page answers the reader in between. Each pause costs a repaint. */
 async function drawWaiting() {
   if (drawing) return;
   drawing = document.body.ariaBusy = true;
   try {
+    let paused = performance.now();
     for (let next; (next = waiting.explorer.shift() ?? waiting.figures.shift());) {
       await next();
+      if (performance.now() - paused < SPELL_MILLISECONDS) continue;
       await new Promise((resume) => setTimeout(resume));
+      paused = performance.now();
     }
   } finally {
     drawing = document.body.ariaBusy = false;

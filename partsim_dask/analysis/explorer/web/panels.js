@@ -31,13 +31,16 @@ export function arrange(view) {
   const groups = [...grouped(rowsOf(view), panelOf).values()];
   const panels = groups.slice(0, MOST_PANELS).map((rows) => {
     const curves = [...grouped(rows, curveOf)];
+    const measures = [...new Set(rows.map((row) => positionOf(source.measure, row)))];
+    // A panel of one measure has that measure as its heading.
+    const naming = curveDims.filter((dim) => dim !== source.measure || measures.length > 1);
     return {
-      measures: [...new Set(rows.map((row) => positionOf(source.measure, row)))],
+      measures,
       allCurves: curves.length,
       curves: curves.slice(0, MOST_CURVES).map(([number, rows]) => ({
         number,
         name: settingOf(
-          curveDims,
+          naming,
           rows[0],
           source.measures[positionOf(source.measure, rows[0])].title,
         ),
