@@ -1,6 +1,8 @@
 """`partsim report`: a web page on a store, with figure files and CSVs beside it."""
 
 import argparse
+from contextlib import ExitStack, closing
+from pathlib import Path
 from typing import Any
 
 from partsim_dask.cli.output import print_text
@@ -22,12 +24,20 @@ def register(commands: Any) -> None:
 
 
 def _write_report(arguments: argparse.Namespace) -> None:
-    import dask.threaded
+    from partsim_dask.analysis.plots.helper import Helper, spare_cores
 
-    from partsim_dask.api import load
-    from partsim_dask.reporting import default_folder, report
+    with ExitStack() as stack:
+        # A helper imports its libraries while this process imports its own and reads the store.
+        helpers = [stack.enter_context(closing(Helper()))] if spare_cores() else []
 
-    # Unless it is handed a scheduler, Dask spends time importing `distributed` to look for one.
-    with dask.config.set(scheduler=dask.threaded.get):
-        page = report(load(arguments.store), arguments.out or default_folder(arguments.store))
+        import dask.threaded
+
+        from partsim_dask.api import load
+        from partsim_dask.reporting.build import write_report
+        from partsim_dask.reporting.folder import default_folder
+
+        folder = Path(arguments.out or default_folder(arguments.store))
+        # Unless it is handed a scheduler, Dask spends time importing `distributed` to look for one.
+        with dask.config.set(scheduler=dask.threaded.get):
+            page = write_report(load(arguments.store), folder, helpers)
     print_text(printable(page))

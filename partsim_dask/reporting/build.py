@@ -1,12 +1,14 @@
 """Writing a report's files."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
 import xarray as xr
 
 from partsim_dask.analysis.explorer.sources import prepared, row_statistics
+from partsim_dask.analysis.plots.helper import Helper
 from partsim_dask.analysis.stats import table
 from partsim_dask.analysis.stats.results import loaded_if_small
 from partsim_dask.analysis.stats.summary import STATISTICS
@@ -57,6 +59,11 @@ def report(ds: xr.Dataset, out: str | os.PathLike[str]) -> Path:
     """
     if not isinstance(ds, xr.Dataset):
         raise InputError(f"a report is on a Dataset, not a {type(ds).__name__}; use load(store)")
+    return write_report(ds, Path(out))
+
+
+def write_report(ds: xr.Dataset, out: Path, helpers: Sequence[Helper] = ()) -> Path:
+    """See `report`. `helpers` have been started early, and share the drawing of the figures."""
     # One reading serves all parts, which then agree even if a run is still writing.
     ds = loaded_if_small(prepared(ds))
     stats = row_statistics(ds)
@@ -65,8 +72,8 @@ def report(ds: xr.Dataset, out: str | os.PathLike[str]) -> Path:
     names = [name for plot in plots for name in plot.files]
     names += ["statistics.csv", *(["claims.csv"] if study else []), "index.html"]
 
-    folder = Path(out).expanduser()
-    with replacing(folder, names) as draft, drawing(plots, draft):
+    folder = out.expanduser()
+    with replacing(folder, names) as draft, drawing(plots, draft, helpers):
         with _opened(draft / "statistics.csv") as file:
             write_csv(file, table.columns(stats, STATISTICS), table.rows(stats, STATISTICS))
         material = material_of(ds, stats, study)

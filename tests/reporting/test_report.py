@@ -73,7 +73,7 @@ def test_figures_follow_the_dimensions():
 def test_helpers_draw_what_this_process_would(tmp_path, monkeypatch):
     plots = [Plot(name, "", sample([1, 2, 4], "mine"), {"kind": "distribution"}) for name in "ab"]
     monkeypatch.setattr(drawing, "_PANELS_A_HELPER", 1)
-    monkeypatch.setattr(drawing.loky, "cpu_count", lambda: 2)
+    monkeypatch.setattr(drawing, "spare_cores", lambda: 1)
     (here := tmp_path / "here").mkdir()
     with matplotlib.rc_context({"axes.facecolor": "pink"}):
         with drawing.drawing(plots, tmp_path):

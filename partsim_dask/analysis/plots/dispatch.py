@@ -1,11 +1,13 @@
 """From results and keywords to a figure of the kind asked for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import xarray as xr
+from matplotlib import rc_context
 from matplotlib.cbook import normalize_kwargs
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -16,7 +18,7 @@ from partsim_dask.analysis.plots.heatmap import draw_agreement, draw_heatmap
 from partsim_dask.analysis.plots.layout import ROLES, PlotLayout, arrange
 from partsim_dask.analysis.plots.lines import draw_lines
 from partsim_dask.analysis.plots.panels import Frame
-from partsim_dask.analysis.plots.saving import TrueTypeFigure
+from partsim_dask.analysis.plots.saving import TrueTypeFigure, save_figure
 from partsim_dask.analysis.plots.scales import LOG_IF_POSSIBLE
 from partsim_dask.analysis.plots.scatter import draw_scatter
 from partsim_dask.analysis.stats import wording
@@ -36,6 +38,8 @@ from partsim_dask.analysis.stats.summary import STATISTICS, free_names, summaris
 from partsim_dask.errors import InputError, suggestion
 
 _CURVE_ROLES = ("hue", "style", "col", "row")
+_DPI = 200
+_WIDEST_PIXELS = 2400
 
 
 def plot(ds: xr.Dataset, statistic: str = "mean", **options: Any) -> Figure:
@@ -65,6 +69,15 @@ def draw(
     asked = {role: dim for role in ROLES if (dim := options.pop(role, None)) is not None}
     ds = ds if "replicate" in ds.dims else ds.expand_dims("replicate")
     return _KINDS[kind](ds, _PlotRequest(kind, statistic, asked, frame, options))
+
+
+def draw_to_files(
+    ds: xr.Dataset, options: dict[str, Any], paths: Sequence[Path], settings: Any
+) -> None:
+    """Draw under Matplotlib's `settings`, and write the figure to each path."""
+    with rc_context(settings):
+        figure = draw(ds, **options)
+        save_figure(figure, paths, min(_DPI, _WIDEST_PIXELS / figure.get_figwidth()))
 
 
 @dataclass

@@ -88,6 +88,8 @@ class Panels:
             first = self._axes[0] if self._axes else None
             shared = {key: first if getattr(frame, key) else None for key in ("sharex", "sharey")}
             self._axes.append(ax := self.figure.add_subplot(grid[i], **shared))
+            # A spine reaches no further than its ticks, and measuring it would place them again.
+            ax.spines[:].set_in_layout(False)
             for side in ("top", "right"):
                 ax.spines[side].set_visible(preferred(f"axes.spines.{side}", False))
 

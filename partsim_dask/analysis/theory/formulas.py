@@ -93,6 +93,8 @@ def _mean_log(draws: int, shares: np.ndarray, population: float = math.inf) -> n
     """
     step, mean = 1 / population, draws * shares
     variance = mean * (1 - shares) * (1 - draws * step) / (1 - step)
+    if not variance.any():
+        return np.zeros_like(mean)
     if mean.min() > _LARGE_COUNT:
         third = variance * (1 - 2 * shares) * (1 - 2 * draws * step) / (1 - 2 * step)
         spread = variance / (1 + mean) ** 2

@@ -56,6 +56,15 @@ def test_pdfs_embed_truetype_and_leave_the_settings_alone(tmp_path):
     assert matplotlib.rcParams["pdf.fonttype"] == 3
 
 
+def test_a_reports_pdf_leaves_out_the_fonts_shaping_tables(tmp_path):
+    """This fails if fontTools or Matplotlib no longer reads the default that `save_figure` sets."""
+    with matplotlib.rc_context({"pdf.compression": 0}):
+        save_figure(figure := draw(study(["ri"])), [tmp_path / "lean.pdf"])
+        figure.savefig(tmp_path / "whole.pdf")
+    assert b"GPOS" not in (tmp_path / "lean.pdf").read_bytes()
+    assert b"GPOS" in (tmp_path / "whole.pdf").read_bytes()
+
+
 def test_a_page_of_a_larger_pdf_is_written_for_that_files_fonts():
     with matplotlib.rc_context({"pdf.compression": 0}), PdfPages(file := io.BytesIO()) as pages:
         pages.savefig(figure := draw(study(["ri"])))
