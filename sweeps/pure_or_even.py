@@ -22,7 +22,9 @@ TABLES = {
     citation="Romano, Vinh, Bailey and Verspoor 2016",
 )
 def pure_or_even(rng, n_elements, sizes="balanced", candidate="pure"):
-    """A reference of four clusters, and a candidate that errs at the rates of a published table."""
+    """A reference of four clusters, whose `sizes` are balanced or not, and a `candidate` with
+    errors. A pure one sweeps them all into one cluster, and an even one spreads them over all four.
+    """
     table = np.array(TABLES[sizes, candidate])
     row_sums = table.sum(axis=1)
     reference = np.searchsorted(

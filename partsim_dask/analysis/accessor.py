@@ -7,9 +7,9 @@ import xarray as xr
 
 from partsim_dask.analysis.stats import derived
 from partsim_dask.analysis.stats.agreement import agreement
-from partsim_dask.analysis.stats.results import without_traits
 from partsim_dask.analysis.stats.scaling import scaling
 from partsim_dask.analysis.stats.summary import QUANTILES, summarise
+from partsim_dask.analysis.stats.traits import without_traits
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

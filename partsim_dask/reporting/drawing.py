@@ -66,7 +66,7 @@ def drawing(plots: Sequence[Plot], folder: Path, early: Sequence[Helper] = ()) -
 
 
 def _settings() -> dict[str, Any]:
-    """The user's settings, of which a new process would have only those of the matplotlibrc file."""
+    """The user's settings, since a new process has only those of the matplotlibrc file."""
     from matplotlib import rcParams
 
     # TeX stays off, because it would read a user's names as its own commands.

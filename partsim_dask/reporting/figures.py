@@ -8,12 +8,13 @@ from typing import Any
 
 import xarray as xr
 
+from partsim_dask.analysis.explorer.views import by_interest
 from partsim_dask.analysis.plots.layout import varying
 from partsim_dask.analysis.stats import derived, wording
+from partsim_dask.analysis.stats.parameters import ignores
 from partsim_dask.analysis.stats.results import (
     CLUSTER_DIMENSIONS,
     NOT_APPLICABLE,
-    ignores,
     is_numeric,
     labels,
 )
@@ -122,7 +123,7 @@ def _experiment_plots(ds: xr.Dataset, done: xr.DataArray, study: Study | None) -
     measures = labels(ds, "measure")
     leading, some = ds, ""
     if len(measures) > LEADING_MEASURES:
-        first = sorted(range(len(measures)), key=lambda i: measures[i] not in PAPER_MEASURES)
+        first = sorted(by_interest(ds), key=lambda i: measures[i] not in PAPER_MEASURES)
         leading = ds.isel(measure=first[:LEADING_MEASURES])
         some = f" It shows {LEADING_MEASURES} of the {len(measures)} measures."
 

@@ -2,6 +2,8 @@
 
 import base64
 import io
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,15 +14,9 @@ from partsim_dask.analysis.explorer.sources import MOST_ROWS, scores_source, thi
 from partsim_dask.analysis.explorer.views import first_view
 from partsim_dask.analysis.plots.layout import measure_title
 from partsim_dask.analysis.stats import wording
-from partsim_dask.analysis.stats.results import (
-    DONE,
-    FAILED,
-    NOT_APPLICABLE,
-    PENDING,
-    TRAIT_COORDINATES,
-    labels,
-    traits,
-)
+from partsim_dask.analysis.stats.parameters import fixed_for
+from partsim_dask.analysis.stats.results import DONE, FAILED, NOT_APPLICABLE, PENDING, labels
+from partsim_dask.analysis.stats.traits import TRAIT_COORDINATES, traits
 from partsim_dask.reporting.figures import Plot
 from partsim_dask.reporting.paper.claims import write_claims
 from partsim_dask.reporting.sections import Material, Section, paper, sections_of
@@ -33,6 +29,7 @@ _MOST_LABELS = 30
 _MOST_FAILURES = 20
 _MOST_OPENING = 5
 _MOST_SPELLED_OUT = 5
+_PARTS = ("measures", "experiments", "models")
 
 
 def render(material: Material, plots: Sequence[Plot] = ()) -> str:
@@ -73,7 +70,8 @@ def render(material: Material, plots: Sequence[Plot] = ()) -> str:
         reference=wording.setting(ds.attrs.get("reference") or {}),
         plots=plots,
         runs=runs,
-        sweeps=list(dict.fromkeys(run["sweep"] for run in runs if run.get("sweep"))),
+        sweeps=list(dict.fromkeys(_compact(run["sweep"]) for run in runs if run.get("sweep"))),
+        versions={kind: _versions(ds.attrs[kind]) for kind in _PARTS if ds.attrs.get(kind)},
     )
 
 
@@ -121,7 +119,20 @@ def _reading(ds: xr.Dataset, name: str) -> str:
 def _summaries(ds: xr.Dataset, kind: str, *dims: str) -> dict[str, str]:
     fixed = ds.attrs.get("fixed_parameters", {})
     used = [name for dim in dims for name in labels(ds, dim) or [fixed.get(dim)] if name]
-    return {name: names.summary_of(ds, kind, name) for name in used}
+    found = {}
+    for name in used:
+        held = wording.setting(fixed_for(ds, kind, name))
+        found[name] = names.summary_of(ds, kind, name) + (f" Here {held}." if held else "")
+    return found
+
+
+def _owners(ds: xr.Dataset, parameter: str) -> str:
+    """A sentence on the parts whose descriptions say what a parameter means."""
+    for kind in ("models", "measures", "experiments"):
+        records = ds.attrs.get(kind, {})
+        if found := [name for name, r in records.items() if parameter in r.get("parameters", ())]:
+            return f"A parameter of the {kind if found[1:] else kind[:-1]} {listed(found)}."
+    return ""
 
 
 def _grid(ds: xr.Dataset) -> list[tuple[str, str, str]]:
@@ -141,7 +152,7 @@ def _grid(ds: xr.Dataset) -> list[tuple[str, str, str]]:
             texts = [*texts[:3], "…", f"{texts[-1]} ({len(texts):,} values)"]
         symbol = wording.symbol(name)
         term = name if symbol == name else f"{symbol} ({name})"
-        rows.append((term, names.DIMENSIONS.get(name, ""), "; ".join(texts)))
+        rows.append((term, names.DIMENSIONS.get(name) or _owners(ds, name), "; ".join(texts)))
     meaning = "The pairs of partitions drawn at each grid point, or combination of the above."
     return [
         *rows,
@@ -151,6 +162,19 @@ def _grid(ds: xr.Dataset) -> list[tuple[str, str, str]]:
             f"{'up to ' if ds.attrs.get('precision') else ''}{ds.sizes['replicate']:,}",
         ),
     ]
+
+
+def _compact(sweep: str) -> str:
+    """A stored sweep with each list on one line, where the store has a line for each item."""
+    return re.sub(r"(?<=\[)\n +|,\n(?=\])", "", re.sub(r",\n +", ", ", sweep))
+
+
+def _versions(records: dict[str, Any]) -> str:
+    """Such as "ri, ari (version 1); rmi (version 2)"."""
+    groups = defaultdict(list)
+    for name, record in records.items():
+        groups[f" (version {record['version']})" if "version" in record else ""].append(name)
+    return "; ".join(", ".join(group) + version for version, group in groups.items())
 
 
 def _progress(ds: xr.Dataset) -> dict[str, int]:

@@ -9,7 +9,7 @@ import pytest
 
 import partsim_dask as ps
 from partsim_dask.analysis.plots.dispatch import draw
-from partsim_dask.analysis.stats.results import ignores
+from partsim_dask.analysis.stats.parameters import ignores
 from tests.analysis.stats.datasets import run
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

@@ -123,8 +123,9 @@ def test_the_explorer_shows_what_partsim_stats_prints(tab, noise_page, store, pa
         page.select_option("[name='at.fraction']", "1.0")
         expected = stats_rows(partsim, store, "measure=ari", "fraction=1")
 
-        for name in ("n_clusters", "mean", "ci_low", "ci_high", "count"):
+        for name in ("n_clusters", "mean", "ci_low", "ci_high"):
             assert [float(row[name]) for row in listed(page)] == [row[name] for row in expected]
+        assert page.locator("#explorer-table caption").inner_text().endswith(", 12 replicates")
         written = page.locator("#explorer-table td[data-name=mean]").all_inner_texts()
         assert list(map(float, written)) == pytest.approx([r["mean"] for r in expected], rel=1e-5)
         (curve,) = traces(page)

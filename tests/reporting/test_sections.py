@@ -1,7 +1,9 @@
 """The sentences of the report, on results whose truth is known."""
 
+import html
 import os
 import re
+import tomllib
 
 import numpy as np
 import pytest
@@ -82,6 +84,13 @@ def test_a_trend_is_quoted_with_its_ends_whatever_the_order_of_the_labels():
     )
 
 
+def test_a_trend_that_is_reversed_at_another_setting_says_so():
+    means = np.array([[[1, 1], [2, 2], [3, 3]], [[3, 1], [2, 2], [1, 3]]])
+    coords = {"method": ["x", "y"], "moves": [1, 2, 3], "replicate": range(6)}
+    ds = results(means[:, :, None] + 0.01 * noise(6, 1), **coords, measure=["turns", "stays"])
+    assert said(sections(ds)["trends"]).endswith(" It goes the other way for turns at method = y.")
+
+
 def test_one_replicate_is_quoted_and_not_judged():
     ds = results([0.25, 0.75], moves=[1, 2], replicate=[0], measure=["mine"])
     assert "too few replicates to test for mine (0.25 at moves = 1," in said(sections(ds)["trends"])
@@ -93,8 +102,9 @@ def test_a_dimension_is_followed_where_it_has_an_effect():
 
 
 def test_the_papers_claims_lead_only_the_papers_study(paper):
-    assert next(iter(sections(paper))) == "claims"
-    assert "7 hold and 3 do not hold" in said(sections(paper)["claims"])
+    first = next(iter(sections(paper).values()))
+    assert first.key == "claims" and "7 hold and 3 do not hold at N = 10,000" in said(first)
+    paper = paper.isel(n_clusters=[0, 1])
     assert list(sections(paper.sel(experiment=["random"]))).index("claims") > 0
     assert "claims" not in sections(paper.sel(measure=["ri", "ari"]))
     paper.attrs["fixed_parameters"] = {"model": "zipf"}
@@ -107,7 +117,7 @@ def test_selection_bias_comes_first_with_its_fair_share():
     assert next(iter(found)) == "selection" and "claims" not in found
     assert "each in 25% of replicates" in said(found["selection"])
     assert "Rand index (100% of wins) favours k′ = 30" in said(found["selection"])
-    assert "favour none" in said(sections(ds.isel(replicate=[0, 1]))["selection"])
+    assert "No favourite is clear" in said(sections(ds.isel(replicate=[0, 1]))["selection"])
     winners = ds["value"].sel(measure="ari").squeeze().argmax("n_clusters_b").values
     rows = table(found["selection"])
     assert rows["Adjusted Rand index"] == [percent(np.mean(winners == i)) for i in range(4)]
@@ -117,8 +127,8 @@ def test_selection_bias_comes_first_with_its_fair_share():
 @pytest.mark.parametrize(
     ("gaps", "expected"),
     [
-        ((1, 1), "depends on the measure at 1 of 1 grid point. There, x wins by down, but y wins"),
-        ((1, -1), "is the same for all measures that name a clear winner: y at 1 of 1"),
+        ((1, 1), "on the measure at 1 of 1 grid point. There, “x” wins by down, but “y” wins"),
+        ((1, -1), "is the same for all measures that name a clear winner: “y” wins 1 of the 1"),
         ((0, 0), "is not clear"),
     ],
 )
@@ -141,9 +151,9 @@ def test_two_experiments_are_rivals_only_where_measures_dispute_the_winner():
     )
     assert sections(ds)["paired"].findings == [
         "In these results, the experiment that scores best depends on the measure at 2 of 4 grid "
-        "points. At fraction = 0.2, merge wins by up, but shuffle wins by down.",
-        "By up, the lead passes from shuffle at fraction = 0.1 to merge at 0.2.",
-        "By down, the lead passes from shuffle at fraction = 0.3 to merge at 0.4.",
+        "points. At fraction = 0.2, “merge” wins by up, but “shuffle” wins by down.",
+        "By up, the lead passes from “shuffle” at fraction = 0.1 to “merge” at fraction = 0.2.",
+        "By down, the lead passes from “shuffle” at fraction = 0.3 to “merge” at fraction = 0.4.",
     ]
     assert "paired" not in sections(ds.sel(fraction=[0.1, 0.4]))
 
@@ -172,6 +182,24 @@ def test_the_least_normal_scores_are_named():
     found = sections(results(np.c_[x, x**2], replicate=range(10_000), measure=["bell", "square"]))
     assert next(iter(found)) == "shape"
     assert "normal in 1 of the 2" in said(found["shape"]) and "is square" in said(found["shape"])
+
+
+def test_the_page_says_where_the_scores_are_normal():
+    x = noise(10_000)
+    ds = results(np.r_[x**2, x], moves=[1, 2], replicate=range(10_000), measure=["mine"])
+    assert "from 0 of 1 at moves = 1 to 1 of 1 at moves = 2" in said(sections(ds)["shape"])
+
+
+def test_the_page_states_the_fixed_settings_and_a_sweep_that_repeats_the_run():
+    grid = {"n_elements": [40], "n_clusters": [2, 3], "fraction": 0.25}
+    title = 'A title with [\n    "a list",\n    "inside",\n]'
+    sweep = ps.Sweep(title=title, experiments="shuffle", measures="ri", replicates=3, grid=grid)
+    ds = run_here(sweep)
+    markup = page.render(material_of(ds))
+    assert "Here fraction = 0.25." in visible_text(markup)
+    shown = html.unescape(re.search("<pre>(.*?)</pre>", markup, re.DOTALL)[1])
+    assert "n_clusters = [2, 3]" in shown
+    assert tomllib.loads(shown) == tomllib.loads(ds.attrs["runs"][0]["sweep"])
 
 
 def test_chance_and_theory_along_a_rule_for_k():

@@ -9,15 +9,16 @@ import xarray as xr
 from partsim_dask.analysis.explorer.names import summary_of
 from partsim_dask.analysis.explorer.sources import Source
 from partsim_dask.analysis.explorer.views import key_of
-from partsim_dask.analysis.plots.layout import measure_title
+from partsim_dask.analysis.plots.layout import measure_title, spaced_by_ratios
 from partsim_dask.analysis.stats import wording
-from partsim_dask.analysis.stats.results import TRAIT_COORDINATES, is_numeric, labels, traits
+from partsim_dask.analysis.stats.results import is_numeric, labels
 from partsim_dask.analysis.stats.summary import (
     ERRORS_FROM_ZERO,
     FLAGS,
     LONG_NAMES,
     STATISTICS,
 )
+from partsim_dask.analysis.stats.traits import TRAIT_COORDINATES, traits
 from partsim_dask.text import csv_cell, printable
 
 
@@ -130,16 +131,8 @@ def _dimension(stats: xr.Dataset, dim: str) -> dict[str, Any]:
         if kind
         else [],
         "numbers": values if numeric else None,
-        "log": numeric and _spaced_by_ratios(np.sort(np.array(values, float))),
+        "log": numeric and spaced_by_ratios(np.sort(np.array(values, float))),
     }
-
-
-def _spaced_by_ratios(values: np.ndarray) -> bool:
-    """Whether a logarithmic axis spreads the values more evenly than a linear one."""
-    if len(values) < 3 or values[0] <= 0 or values[-1] < 8 * values[0]:
-        return False
-    linear, logarithmic = (np.diff(x).max() / np.ptp(x) for x in (values, np.log(values)))
-    return bool(logarithmic < linear)
 
 
 def _measure(stats: xr.Dataset, position: int) -> dict[str, str]:

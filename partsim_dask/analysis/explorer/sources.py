@@ -83,7 +83,7 @@ def with_exact_values(stats: xr.Dataset, ds: xr.Dataset) -> xr.Dataset:
 
 
 def scores_source(stats: xr.Dataset) -> Source:
-    return Source(SCORES, "Scores", stats, guide="exact value" if "guide_mean" in stats else "")
+    return Source(SCORES, "Scores", stats, guide="exact theory" if "guide_mean" in stats else "")
 
 
 def thinned(source: Source, most: int, views: Iterable[View] = ()) -> Source:

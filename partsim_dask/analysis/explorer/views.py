@@ -8,7 +8,9 @@ from urllib.parse import urlencode
 import xarray as xr
 
 from partsim_dask.analysis.plots.layout import varying
-from partsim_dask.analysis.stats.results import ignores, is_numeric, labels, traits
+from partsim_dask.analysis.stats.parameters import ignores
+from partsim_dask.analysis.stats.results import is_numeric, labels
+from partsim_dask.analysis.stats.traits import traits
 from partsim_dask.text import printable
 
 SCORES = "scores"
@@ -59,7 +61,8 @@ def first_view(
     """The first few measures along the longest dimension, where the results are fullest."""
     at = dict(at or {})
     if x != "experiment" and stats.sizes.get("experiment", 0) > 1:
-        at = fullest(stats, ["experiment"]) | at
+        axis = [x] if x else [dim for dim in varying(stats) if dim not in at][:1]
+        at = fullest(stats, ["experiment"], axis) | at
     part = stats.isel({dim: labels(stats, dim).index(value) for dim, value in at.items()})
     dims = [dim for dim in varying(part) if dim != "measure"]
     x = x or next((dim for dim in dims if not ignores(part, dim).all()), "measure")

@@ -12,21 +12,22 @@ import xarray as xr
 
 from partsim_dask.analysis.plots.style import DASHES
 from partsim_dask.analysis.stats import wording
+from partsim_dask.analysis.stats.parameters import fixed_for, ignores
 from partsim_dask.analysis.stats.results import (
     CLUSTER_DIMENSIONS,
-    TRAIT_COORDINATES,
-    ignores,
     is_numeric,
     labels,
     require_dimensions,
-    traits,
 )
+from partsim_dask.analysis.stats.traits import TRAIT_COORDINATES, traits
 from partsim_dask.errors import InputError
 
 ROLES = ("x", "y", "hue", "style", "col", "row")
 MAX_PANELS = 400
 MAX_SERIES = 20_000
 _FEW_PANELS = 24
+# Settings that the name of their experiment implies, so that a heading need not state them.
+_PLAIN = (("moves", 1), ("target", "existing"), ("factor", 2))
 
 Index = dict[str, int]
 
@@ -134,6 +135,14 @@ def along(array: xr.DataArray | xr.Variable, index: Index) -> np.ndarray:
     return np.where(np.isfinite(values), values, np.nan)
 
 
+def spaced_by_ratios(values: np.ndarray) -> bool:
+    """Whether a logarithmic axis spreads the values more evenly than a linear one."""
+    if len(values) < 3 or values[0] <= 0 or values[-1] < 8 * values[0]:
+        return False
+    linear, logarithmic = (np.diff(x).max() / np.ptp(x) for x in (values, np.log(values)))
+    return bool(logarithmic < linear)
+
+
 def tick_names(ds: xr.Dataset, dim: str) -> list[str]:
     """A dimension's values as they are written beside ticks. A long one loses its middle."""
     of_measures = dim in ("measure", "measure_b")
@@ -170,6 +179,9 @@ def shared_setting(ds: xr.Dataset, layout: PlotLayout) -> str:
     dims.sort(key=lambda dim: (dim != "experiment", dim != "n_elements"))
     shared = {dim: labels(ds, dim)[0] for dim in dims}
     fixed = ds.attrs.get("fixed_parameters", {})
+    for experiment in labels(ds, "experiment"):
+        own = fixed_for(ds, "experiments", experiment)
+        shared |= {name: value for name, value in own.items() if (name, value) not in _PLAIN}
     if fixed.get("model", "fixed_k") != "fixed_k" or "model_b" in fixed:
         shared |= {name: fixed[name] for name in ("model", "model_b") if name in fixed}
     return wording.setting(shared)

@@ -13,7 +13,7 @@ from partsim_dask.analysis.plots.heatmap import write_values
 from partsim_dask.analysis.plots.saving import TrueTypeFigure, save_figure
 from partsim_dask.analysis.plots.settings import inches
 from partsim_dask.analysis.plots.style import literal
-from partsim_dask.analysis.stats.results import Traits, traits
+from partsim_dask.analysis.stats.traits import Traits, traits
 from partsim_dask.errors import InputError
 
 _SUFFIXES = (".png", ".pdf", ".svg")

@@ -3,6 +3,7 @@
 Matplotlib's constrained layout places everything. This module only chooses the figure's size.
 """
 
+import itertools
 import math
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
@@ -33,7 +34,8 @@ from partsim_dask.analysis.plots.saving import TrueTypeFigure
 from partsim_dask.analysis.plots.settings import inches, preferred, text_width, wrapped
 from partsim_dask.analysis.plots.style import literal
 from partsim_dask.analysis.plots.ticks import set_ticks
-from partsim_dask.analysis.stats.results import is_numeric, labels, traits
+from partsim_dask.analysis.stats.results import is_numeric, labels
+from partsim_dask.analysis.stats.traits import traits
 
 Key = tuple[Artist, str]
 
@@ -131,7 +133,7 @@ class Panels:
             axis.set_label_text(literal(label))
             return np.arange(len(names), dtype=float)
         places = np.array(labels(self._ds, dim), float)
-        scale = scales.dimension_scale(dim, places, getattr(self._frame, f"{which}scale"))
+        scale = scales.dimension_scale(places, getattr(self._frame, f"{which}scale"))
         self.value_axis(ax, which, scale, label)
         self._unticked[axis] = scale, 5, self._ds[dim].dtype.kind in "iu"
         at = axis.get_transform().transform(places)
@@ -149,13 +151,14 @@ class Panels:
         heading = "; ".join(filter(None, [shared_setting(self._ds, self._layout), note]))
         heading = heading if frame.title is None else frame.title
         size = preferred("axes.titlesize", "medium")
+        for ax, which in itertools.product(self._axes, "xy"):
+            self._finish_axis(ax, which)
+        # All titles stand at one height, clear of any note of an offset.
+        pad = rcParams["axes.titlepad"] + max(_offset_height(ax.yaxis) for ax in self._axes)
         for ax, index in self:
-            self._finish_axis(ax, "x")
-            self._finish_axis(ax, "y")
             title = panel_title(self._ds, index)
             if frame.ax is not None:
                 title = frame.title or ", ".join(filter(None, [title, heading]))
-            pad = rcParams["axes.titlepad"] + _offset_height(ax.yaxis)
             # A stated height spares Matplotlib the search for one at every draw.
             ax.set_title(wrapped(title, self._width + 0.1, size), size=size, y=1, pad=pad)
             ax.xaxis.labelpad = rcParams["axes.labelpad"] + _offset_height(ax.xaxis)

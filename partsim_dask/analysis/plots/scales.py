@@ -7,8 +7,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from partsim_dask.analysis.plots.layout import Index
-from partsim_dask.analysis.stats.results import CLUSTER_DIMENSIONS
+from partsim_dask.analysis.plots.layout import Index, spaced_by_ratios
 
 # A scale that is logarithmic in the distance from 1, for similarities that close in on it.
 GAP = "gap"
@@ -17,7 +16,6 @@ SMALLEST_GAP = 1e-15
 # Asks for a logarithmic scale in each panel whose values are positive and not all alike.
 LOG_IF_POSSIBLE = "log if possible"
 _WIDE = 1000
-_COUNTS = ("n_elements", "n_clusters_b", *CLUSTER_DIMENSIONS[:2])
 
 
 def _to_nines(y: np.ndarray) -> np.ndarray:
@@ -78,18 +76,18 @@ def value_scale(values: np.ndarray, statistic: str, asked: str | None = None) ->
     return _scale_from("symlog", sizes.min(), sizes.max()) if wide else Scale()
 
 
-def dimension_scale(dim: str, places: np.ndarray, asked: str | None = None) -> Scale:
-    """Logarithmic for counts, and for any other dimension whose values spread over decades."""
+def dimension_scale(places: np.ndarray, asked: str | None = None) -> Scale:
+    """Logarithmic where that spreads the values more evenly, as in the explorer."""
     positive = places[places > 0]
     if len(positive) < 2:
         return Scale(asked or "linear")
-    span = positive.max() / positive.min()
-    wide = span >= 4 if dim in _COUNTS else span >= 30 and not (places[2:].size and is_even(places))
+    far_pair = len(positive) == 2 and positive.max() >= 8 * positive.min()
+    wide = far_pair or spaced_by_ratios(np.sort(positive))
     own = "linear" if places.min() < 0 or not wide else "log" if places.min() > 0 else "symlog"
     return _scale_from(asked or own, positive.min(), positive.max())
 
 
-def is_even(places: np.ndarray, ratio: float = 1.5) -> bool:
+def is_even(places: np.ndarray, ratio: float) -> bool:
     steps = np.diff(np.sort(places))
     return bool(steps.max() < ratio * steps.min())
 

@@ -10,7 +10,8 @@ from partsim_dask.analysis.plots.layout import PlotLayout, along
 from partsim_dask.analysis.plots.panels import Frame, Panels, mark_empty
 from partsim_dask.analysis.plots.scales import Scale
 from partsim_dask.analysis.plots.series import Series
-from partsim_dask.analysis.stats.results import DONE, labels, traits
+from partsim_dask.analysis.stats.results import DONE, labels
+from partsim_dask.analysis.stats.traits import traits
 from partsim_dask.errors import InputError
 
 MAX_POINTS = 4_000_000

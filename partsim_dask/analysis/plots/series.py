@@ -103,6 +103,8 @@ def reveal_coinciding(ax: Axes, lines: Sequence[Line2D]) -> bool:
             found, line = True, lines[i]
             extra = depth * min(_WIDER, _WIDEST / (len(group) - 1))
             line.set(lw=line.get_linewidth() + extra, ms=line.get_markersize() + 1.3 * extra)
+            # Dashes grow with the width, into blobs.
+            line.set_linestyle("-")
             if line.get_color() == lines[group[-1]].get_color():
                 line.set_alpha(0.35)
     return found

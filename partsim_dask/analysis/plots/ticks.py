@@ -2,12 +2,14 @@
 
 import math
 import re
+from typing import Any
 
 import numpy as np
-from matplotlib import ticker
-from matplotlib.axis import Axis
+from matplotlib import rc_context, ticker
+from matplotlib.axis import Axis, YAxis
 
 from partsim_dask.analysis.plots.scales import GAP, SMALLEST_GAP, Scale
+from partsim_dask.analysis.plots.settings import preferred
 from partsim_dask.analysis.stats import wording
 
 _OFFSET = re.compile(r"(1e-?\d+)?([+-].*)?")
@@ -20,8 +22,11 @@ class OffsetTicks(ticker.ScalarFormatter):
     offset to ten digits, which would misstate a score within 1e-10 of 1.
     """
 
-    def __init__(self) -> None:
-        super().__init__(usetex=False, useMathText=False)
+    def __init__(self, upright: bool) -> None:
+        # An upright axis has room for ticks such as 0.99996, which are plainer than an offset.
+        key: Any = "axes.formatter.offset_threshold"
+        with rc_context({key: preferred(key, 6)} if upright else {}):
+            super().__init__(usetex=False, useMathText=False)
         self.set_powerlimits((-3, 6))
 
     def format_data(self, value: float) -> str:
@@ -45,7 +50,7 @@ def set_ticks(axis: Axis, scale: Scale, most: int = 5, whole: bool = False) -> N
     axis.set_minor_locator(ticker.NullLocator())
     if scale.name == "linear":
         axis.set_major_locator(ticker.MaxNLocator(most, steps=[1, 2, 2.5, 5, 10], integer=whole))
-        axis.set_major_formatter(OffsetTicks())
+        axis.set_major_formatter(OffsetTicks(isinstance(axis, YAxis)))
     elif scale.name == GAP:
         gaps = max(1 - high, SMALLEST_GAP), 1 - low
         places = 1 - np.array(_decades(*gaps, most).tick_values(*gaps))

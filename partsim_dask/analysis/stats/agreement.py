@@ -7,14 +7,9 @@ from collections.abc import Iterable
 import numpy as np
 import xarray as xr
 
-from partsim_dask.analysis.stats.results import (
-    TRAIT_COORDINATES,
-    checked,
-    labels,
-    require_dimensions,
-    scores,
-)
+from partsim_dask.analysis.stats.results import checked, labels, require_dimensions
 from partsim_dask.analysis.stats.summary import whole_cells
+from partsim_dask.analysis.stats.traits import TRAIT_COORDINATES, scores
 from partsim_dask.errors import InputError
 
 # Up to this many tables, comparing every two of them for all measures in one matrix product is

@@ -12,21 +12,23 @@ import xarray as xr
 
 from partsim_dask.analysis.stats import wording
 from partsim_dask.analysis.stats.pairing import experiment_record, warn_unless_paired
+from partsim_dask.analysis.stats.parameters import ignores
 from partsim_dask.analysis.stats.results import (
     DONE,
     NOT_APPLICABLE,
     PENDING,
-    SIGNS,
-    TRAIT_COORDINATES,
-    Traits,
-    all_traits,
     checked,
-    directed_traits,
-    ignores,
     labels,
     per_label,
     position,
     require_dimensions,
+)
+from partsim_dask.analysis.stats.traits import (
+    SIGNS,
+    TRAIT_COORDINATES,
+    Traits,
+    all_traits,
+    directed_traits,
     scores,
 )
 from partsim_dask.errors import InputError, option

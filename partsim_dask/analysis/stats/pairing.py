@@ -8,7 +8,8 @@ from typing import Any
 
 import xarray as xr
 
-from partsim_dask.analysis.stats.results import ignores, labels, measure_parameters
+from partsim_dask.analysis.stats.parameters import ignores, measure_parameters
+from partsim_dask.analysis.stats.results import labels
 
 
 def is_paired(ds: xr.Dataset, dim: str) -> bool:

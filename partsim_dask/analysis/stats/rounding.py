@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import xarray as xr
 
-from partsim_dask.analysis.stats.results import Traits, is_numeric, labels, traits
+from partsim_dask.analysis.stats.results import is_numeric, labels
+from partsim_dask.analysis.stats.traits import Traits, traits
 
 # A value that has passed through a few sums is good to about this share of its size.
 RESOLUTION = 1e-14

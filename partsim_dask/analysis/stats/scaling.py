@@ -21,7 +21,6 @@ from partsim_dask.analysis.stats.results import (
     labels,
     require_dimensions,
     require_values,
-    without_traits,
 )
 from partsim_dask.analysis.stats.rounding import SPREADS, rounding_noise
 from partsim_dask.analysis.stats.summary import (
@@ -33,6 +32,7 @@ from partsim_dask.analysis.stats.summary import (
     summarise,
     whole_cells,
 )
+from partsim_dask.analysis.stats.traits import without_traits
 from partsim_dask.errors import InputError, suggestion
 from partsim_dask.text import counted
 

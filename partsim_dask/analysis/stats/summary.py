@@ -8,15 +8,10 @@ import numpy as np
 import xarray as xr
 
 from partsim_dask.analysis.stats.moments import MOMENTS, describe
-from partsim_dask.analysis.stats.results import (
-    DONE,
-    checked,
-    ignores,
-    labels,
-    require_dimensions,
-    traits,
-)
+from partsim_dask.analysis.stats.parameters import ignores
+from partsim_dask.analysis.stats.results import DONE, checked, labels, require_dimensions
 from partsim_dask.analysis.stats.rounding import unresolved_spread
+from partsim_dask.analysis.stats.traits import traits
 from partsim_dask.errors import InputError
 
 QUANTILES = (0.0, 0.05, 0.25, 0.5, 0.75, 0.95, 1.0)

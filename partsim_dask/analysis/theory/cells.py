@@ -9,15 +9,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from partsim_dask.analysis.stats.results import (
-    Traits,
-    all_traits,
-    checked,
-    require_values,
-    setting,
-    without_traits,
-)
+from partsim_dask.analysis.stats.parameters import setting
+from partsim_dask.analysis.stats.results import checked, require_values
 from partsim_dask.analysis.stats.summary import STATISTICS, free_names
+from partsim_dask.analysis.stats.traits import Traits, all_traits, without_traits
 from partsim_dask.analysis.theory.formulas import (
     INFORMATION,
     Moments,

@@ -14,8 +14,9 @@ import xarray as xr
 from scipy.special import ndtr, stdtrit
 
 from partsim_dask.analysis.stats import wording
-from partsim_dask.analysis.stats.results import DONE, labels, loaded_if_small, traits
+from partsim_dask.analysis.stats.results import DONE, labels, loaded_if_small
 from partsim_dask.analysis.stats.summary import summarise
+from partsim_dask.analysis.stats.traits import traits
 from partsim_dask.reporting.paper.study import Study
 
 CONFIDENCE = 0.99

@@ -47,7 +47,7 @@ def _span(e: Evidence, name: str, quantity: np.ndarray) -> str:
 def ri_tends_to_one(source: EvidenceSource) -> Outcome:
     e = _evidence(source, "random", ["ri"])
     if len(e.k) < 2 or e.k[-1] < 100:
-        raise NoEvidenceError("It takes two cluster counts, one of them 100 or more.")
+        raise NoEvidenceError("The test needs two cluster counts, one of them 100 or more.")
     mean = e.sample("random", "ri").mean
     rises = e.positive(mean[:, -1] - mean[:, 0]), e.never_positive(-np.diff(mean))
     return all_of([*rises, e.positive(mean[:, -1] - 0.95)]), _span(e, "Mean RI", mean)
@@ -87,7 +87,7 @@ def vi_peaks_at_root_n(source: EvidenceSource) -> Outcome:
     near = (e.k >= root / 2) & (e.k <= 2 * root)
     if near[0] or near[-1] or not near.any():
         ends = " to ".join(wording.number(x) for x in (root / 2, 2 * root))
-        raise NoEvidenceError(f"It takes cluster counts below, within and above {ends}.")
+        raise NoEvidenceError(f"The test needs cluster counts below, within and above {ends}.")
     mean = e.sample("random", "vi").mean
     stands_out = e.positive(mean[:, near].max(axis=1, keepdims=True) - mean[:, ~near])
     rises = e.never_positive(-np.diff(mean[:, e.k <= root / 2]))
@@ -100,7 +100,7 @@ def vi_peaks_at_root_n(source: EvidenceSource) -> Outcome:
 def nvi_does_not_rise(source: EvidenceSource) -> Outcome:
     e = _evidence(source, "random", ["nvi"])
     if len(e.k) < 2 or e.k[0] ** 2 > source.study.setting.get("n_elements", N_ELEMENTS) / 4:
-        raise NoEvidenceError("It takes two cluster counts, one of them below √N / 2.")
+        raise NoEvidenceError("The test needs two cluster counts, one of them below √N / 2.")
     mean = e.sample("random", "nvi").mean
     verdict = all_of([e.never_positive(np.diff(mean)), e.positive(mean[:, 0] - mean[:, -1])])
     rises = (e.interval(np.diff(mean))[0] > 0).sum()

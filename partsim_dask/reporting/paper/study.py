@@ -7,7 +7,8 @@ from typing import Any
 import xarray as xr
 
 from partsim_dask.analysis.stats import wording
-from partsim_dask.analysis.stats.results import DONE, ignores, labels
+from partsim_dask.analysis.stats.parameters import ignores
+from partsim_dask.analysis.stats.results import DONE, labels
 from partsim_dask.scoring import PAPER_MEASURES
 
 EXPERIMENTS = ("random", "perturbation", "duplication")

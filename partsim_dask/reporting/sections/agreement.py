@@ -10,8 +10,9 @@ from partsim_dask.analysis.plots.layout import measure_title
 from partsim_dask.analysis.plots.style import PALETTE
 from partsim_dask.analysis.stats import wording
 from partsim_dask.analysis.stats.agreement import agreement
-from partsim_dask.analysis.stats.results import DONE, labels, traits
+from partsim_dask.analysis.stats.results import DONE, labels
 from partsim_dask.analysis.stats.rounding import rounding_noise
+from partsim_dask.analysis.stats.traits import traits
 from partsim_dask.reporting.sections.material import ExperimentShare, Material, select
 from partsim_dask.reporting.sections.phrases import measure_labels
 from partsim_dask.reporting.sections.section import Chart, Rank, Section, TextTable

@@ -3,7 +3,9 @@
 import numpy as np
 
 from partsim_dask.analysis.stats import wording
-from partsim_dask.analysis.stats.results import labels, setting, traits
+from partsim_dask.analysis.stats.parameters import setting
+from partsim_dask.analysis.stats.results import labels
+from partsim_dask.analysis.stats.traits import traits
 from partsim_dask.reporting.sections.material import Material, about_zero, margin_of, point_at
 from partsim_dask.reporting.sections.phrases import listed, score
 from partsim_dask.reporting.sections.section import Rank, Section, TextTable
@@ -33,7 +35,9 @@ def section(material: Material) -> Section | None:
         zero = zeros.isel(measure=i).transpose(*own.dims).values.flat[ends]
         texts = ["about 0" if z else score(x) for x, z in zip(values, zero, strict=True)]
         places = [wording.setting(point_at(own, end)) for end in ends]
-        rows.append([measure.label, *(f"{t} at {p}" for t, p in zip(texts, places, strict=True))])
+        # Where the noise round 0 happens to be largest says nothing.
+        entries = (t if z else f"{t} at {p}" for t, p, z in zip(texts, places, zero, strict=True))
+        rows.append([measure.label, *entries])
         if measure.direction != "similarity" or not measure.known:
             continue
         if abs(values).max() <= _NEAR:
@@ -46,7 +50,10 @@ def section(material: Material) -> Section | None:
     if corrected:
         clauses.append(f"stays within {_NEAR} of 0 {everywhere} for {listed(corrected)}")
     if inflated:
-        clauses.append(f"reaches {listed((text for _, text in sorted(inflated, reverse=True)), 3)}")
+        quoted = [text for _, text in sorted(inflated, reverse=True)]
+        if quoted[4:]:
+            quoted[3:] = [f"over {_NEAR} for {len(quoted) - 3} more"]
+        clauses.append(f"reaches {listed(quoted)}")
     if not clauses:
         return None
     method = (

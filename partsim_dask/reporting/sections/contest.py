@@ -12,8 +12,9 @@ from partsim_dask.analysis.explorer.sources import Source
 from partsim_dask.analysis.explorer.views import View
 from partsim_dask.analysis.stats import derived, wording
 from partsim_dask.analysis.stats.pairing import declared_pairs, is_paired
-from partsim_dask.analysis.stats.results import is_numeric, labels, traits
+from partsim_dask.analysis.stats.results import is_numeric, labels
 from partsim_dask.analysis.stats.summary import summarise
+from partsim_dask.analysis.stats.traits import traits
 from partsim_dask.reporting.sections.material import (
     CERTAINTY,
     ExperimentShare,
@@ -140,9 +141,11 @@ def _verdict(contest: Contest) -> str:
         return f"{subject} is not clear: none of {listed(rivals)} beats the rest by any measure."
     if not (disputed := contest.disputed):
         won = [(name, int((by_point == i).any(axis=1).sum())) for i, name in enumerate(rivals)]
-        tally = listed(f"{name} at {count}" for name, count in won if count)
-        same = "is the same for all measures that name a clear winner:"
-        return f"{subject} {same if measures[1:] else f'by {measures[0]} is'} {tally} of {points}."
+        tally = listed(f"“{name}” wins {count}" for name, count in won if count)
+        if not measures[1:]:
+            return f"In {contest.where}, by {measures[0]}, {tally} of the {points}."
+        same = "is the same for all measures that name a clear winner"
+        return f"{subject} {same}: {tally} of the {points}."
 
     def runner_up(point: int) -> int:
         return sorted((by_point[point] == i).sum() for i in range(len(rivals)))[-2]
@@ -151,7 +154,7 @@ def _verdict(contest: Contest) -> str:
     shown = max(disputed, key=runner_up)
     setting = wording.setting(point_at(contest.winners.isel(measure=0), shown))
     camps = [
-        f"{name} wins by {listed(itertools.compress(measures, by_point[shown] == i))}"
+        f"“{name}” wins by {listed(itertools.compress(measures, by_point[shown] == i))}"
         for i, name in enumerate(rivals)
         if (by_point[shown] == i).any()
     ]
@@ -174,14 +177,16 @@ def _turns(contest: Contest) -> Iterator[str]:
         if len(runs) == 2:
             first, second = (contest.rivals[int(line[run[0]])] for run in runs)
             turn = (
-                f"the lead passes from {first} at {wording.symbol(x)} = {places[runs[0][-1]]} to "
-                f"{second} at {places[runs[1][0]]}"
+                f"the lead passes from “{first}” at {wording.symbol(x)} = {places[runs[0][-1]]} "
+                f"to “{second}” at {wording.symbol(x)} = {places[runs[1][0]]}"
             )
             point = point_at(winners.isel({x: 0}), i)
             del point["measure"]
             lines.setdefault((wording.setting(point), turn), []).append(measures[i % len(measures)])
     for (setting, turn), names in lines.items():
-        yield f"By {listed(names, 3)}{f' ({setting})' if setting else ''}, {turn}."
+        by = f"by {listed(names, 3)}" if measures[1:] else ""
+        sentence = ", ".join(filter(None, [f"at {setting}" if setting else "", by, turn]))
+        yield f"{sentence[0].upper()}{sentence[1:]}."
 
 
 def _charts(source: Source, pair: str) -> Iterator[Chart]:

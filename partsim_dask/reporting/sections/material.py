@@ -13,7 +13,8 @@ from partsim_dask.analysis.explorer.sources import with_exact_values, with_measu
 from partsim_dask.analysis.explorer.views import View, fullest
 from partsim_dask.analysis.plots.layout import varying
 from partsim_dask.analysis.stats import wording
-from partsim_dask.analysis.stats.results import CLUSTER_DIMENSIONS, ignores, labels
+from partsim_dask.analysis.stats.parameters import ignores
+from partsim_dask.analysis.stats.results import CLUSTER_DIMENSIONS, labels
 from partsim_dask.analysis.stats.rounding import RESOLUTION, rounding_noise
 from partsim_dask.reporting.paper.claims import Claim, judge
 from partsim_dask.reporting.paper.study import Study

@@ -17,7 +17,7 @@ from partsim_dask.reporting.paper.evidence import (
 )
 from partsim_dask.reporting.paper.study import EXPERIMENTS, Study
 from partsim_dask.reporting.sections.material import Material
-from partsim_dask.reporting.sections.phrases import listed
+from partsim_dask.reporting.sections.phrases import at, listed
 from partsim_dask.reporting.sections.section import Chart, Rank, Section
 from partsim_dask.scoring import PAPER_MEASURES
 from partsim_dask.text import counted
@@ -75,16 +75,18 @@ def _findings(study: Study, claims: list[Claim], in_full: bool) -> list[str]:
         for verdict, group in having.items()
         if group
     ]
+    where = f" at {at('n_elements', n)}" if (n := study.setting.get("n_elements")) else ""
     found = [
         f"Of the {counted(len(claims), 'claim')} that Alfalah, Ouarbya and Howroyd make about RI, "
-        f"ARI, VI and NVI, {listed(tally)}, each by the fairest statistic tried."
+        f"ARI, VI and NVI, {listed(tally)}{where}, each by the "
+        "fairest statistic tried."
     ]
     if study.departures:
         found[0] += f" The setting is not quite theirs: {'; '.join(study.departures)}."
     for claim in having[Verdict.FAILS] if in_full else ():
         own = claim.findings[0].verdict
-        aside = f" By the paper's own statistic, it {own}." if own != Verdict.FAILS else ""
-        found.append(f"This claim does not hold: {claim.text}{aside}")
+        aside = f" by a fairer statistic. By the paper's own, it {own}" * (own != Verdict.FAILS)
+        found.append(f"“{claim.text.removesuffix('.')}” does not hold{aside}.")
     return found
 
 

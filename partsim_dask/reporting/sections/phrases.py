@@ -6,7 +6,8 @@ from collections.abc import Iterable
 import xarray as xr
 
 from partsim_dask.analysis.stats import wording
-from partsim_dask.analysis.stats.results import labels, traits
+from partsim_dask.analysis.stats.results import labels
+from partsim_dask.analysis.stats.traits import traits
 
 
 def listed(items: Iterable[str], most: int = 5) -> str:

@@ -4,7 +4,8 @@ import numpy as np
 
 from partsim_dask.analysis.explorer.views import View
 from partsim_dask.analysis.stats import wording
-from partsim_dask.analysis.stats.results import labels, traits
+from partsim_dask.analysis.stats.results import labels
+from partsim_dask.analysis.stats.traits import traits
 from partsim_dask.reporting.sections.material import Material, point_at
 from partsim_dask.reporting.sections.section import Chart, Rank, Section, TextTable
 

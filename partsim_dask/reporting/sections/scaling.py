@@ -98,8 +98,11 @@ def _clauses(statistic: str, names: list[str], laws: list[Law | None]) -> list[s
     groups = defaultdict(list)
     for name, law in zip(names, laws, strict=True):
         if law and round(law.exponent, 1) and not law.low <= 0 <= law.high:
-            groups[f"{_signed(law.exponent, 1)}{law.reach}"].append(name)
-    parts = [f"{power} for {listed(group, 3)}" for power, group in groups.items()]
+            groups[_signed(law.exponent, 1), law.reach].append(name)
+    parts = [
+        f"{power} for {listed(group, 3)}{f' ({reach.strip()})' if reach else ''}"
+        for (power, reach), group in groups.items()
+    ]
     return [f"{statistic} goes as N to a power of about {'; '.join(parts)}"] if parts else []
 
 

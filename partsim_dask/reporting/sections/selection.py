@@ -10,8 +10,9 @@ from partsim_dask.analysis.explorer.sources import Source
 from partsim_dask.analysis.explorer.views import View
 from partsim_dask.analysis.stats import derived, wording
 from partsim_dask.analysis.stats.pairing import is_paired
-from partsim_dask.analysis.stats.results import labels, traits
+from partsim_dask.analysis.stats.results import labels
 from partsim_dask.analysis.stats.summary import summarise
+from partsim_dask.analysis.stats.traits import traits
 from partsim_dask.reporting.sections.material import (
     CERTAINTY,
     ExperimentShare,
@@ -25,6 +26,8 @@ from partsim_dask.reporting.sections.section import Chart, Rank, Section, TextTa
 
 _MOST_MEASURES = 9
 _MOST_CANDIDATES = 12
+# The page opens with a few findings only, so further sentences share one.
+_MOST_APART = 2
 
 
 def section(material: Material) -> Section | None:
@@ -84,20 +87,22 @@ def _findings(wins: ExperimentShare, dim: str, held: dict) -> tuple[list[str], l
     for best, group in groups.items():
         verb = "favour" if group[1:] else "favours"
         if best is None:
-            sentences.append(f"{listed(names[i] for i in group)} clearly {verb} none.")
+            sentences.append(f"No favourite is clear for {listed(names[i] for i in group)}.")
         else:
             texts = [f"{names[i]} ({percent(tops[i])})" for i in group]
             quoted = listed(texts, 4).replace("%)", "% of wins)", 0 if sentences else 1)
             sentences.append(f"{quoted} {verb} {at(dim, candidates[best])}.")
     found = [
-        f"Among {len(candidates)} unrelated candidates that differ in {wording.symbol(dim)}, a "
-        f"fair measure would pick each in {percent(1 / len(candidates))} of replicates. In "
-        f"{wins.where(held)}, {' '.join(sentences)}"
+        f"In {wins.where(held)}, {len(candidates)} unrelated candidates differ in "
+        f"{wording.symbol(dim)}. A fair measure would pick each in "
+        f"{percent(1 / len(candidates))} of replicates.",
+        *sentences[:_MOST_APART],
+        *filter(None, [" ".join(sentences[_MOST_APART:])]),
     ]
     if len(groups.keys() - {None}) and (tops >= 0).sum() > 1:
         fairest = int(np.where(tops >= 0, tops, np.inf).argmin())
-        found[0] += (
-            f" Nearest to fair is {names[fairest]}, which gives no candidate more than "
+        found.append(
+            f"Nearest to fair is {names[fairest]}, which gives no candidate more than "
             f"{percent(tops[fairest])} of wins."
         )
     return found, list(groups.values())

@@ -8,17 +8,18 @@ import xarray as xr
 from partsim_dask.analysis.explorer.document import plotly_text
 from partsim_dask.analysis.plots.style import PALETTE
 from partsim_dask.analysis.stats import wording
-from partsim_dask.analysis.stats.results import DONE, labels, traits
+from partsim_dask.analysis.stats.results import DONE, labels
 from partsim_dask.analysis.stats.rounding import rounding_noise
+from partsim_dask.analysis.stats.traits import traits
 from partsim_dask.reporting.sections.material import Material, point_at, select
-from partsim_dask.reporting.sections.phrases import measure_labels
+from partsim_dask.reporting.sections.phrases import at, measure_labels
 from partsim_dask.reporting.sections.section import Chart, Rank, Section, TextTable
 
 FEWEST_REPLICATES = 200
 # Means and SDs are settled long before this, so a sweep that runs so many is after the shape.
 _MANY_REPLICATES = 10_000
 _SKEWNESS, _KURTOSIS = 0.5, 1.0
-_BINS = 40
+_MOST_BINS = 40
 
 
 def section(material: Material) -> Section | None:
@@ -62,8 +63,25 @@ def section(material: Material) -> Section | None:
         f"±{_SKEWNESS:g} and an excess kurtosis within ±{_KURTOSIS:g}, from at least "
         f"{FEWEST_REPLICATES} replicates."
     )
+    findings = [finding, *(_where_normal(material, judged, near) if leads else ())]
     rank = Rank.QUESTION if leads else Rank.ASIDE
-    return Section("shape", "How far the scores are from normal", rank, [finding], method, content)
+    return Section("shape", "How far the scores are from normal", rank, findings, method, content)
+
+
+def _where_normal(material: Material, judged: xr.DataArray, near: xr.DataArray) -> list[str]:
+    """A sentence on the values of the longest dimension at which scores are most often normal."""
+    if not (dims := material.shares[0].dims):
+        return []
+    others = [other for other in judged.dims if other != dims[0]]
+    close, total = (marks.sum(others).values for marks in (near, judged))
+    shares = np.where(total, close / np.maximum(total, 1), np.nan)
+    if np.nanmin(shares) == np.nanmax(shares):
+        return []
+    least, most = (
+        f"{close[i]:,} of {total[i]:,} at {at(dims[0], labels(judged, dims[0])[i])}"
+        for i in (np.nanargmin(shares), np.nanargmax(shares))
+    )
+    return [f"The number that are close to normal ranges from {least} to {most}."]
 
 
 def _place(stats: xr.Dataset, point: dict[str, Any]) -> str:
@@ -77,11 +95,17 @@ def _histogram(replicates: xr.Dataset, label: str) -> dict[str, Any]:
     # In SDs from the mean, since scores that crowd against 1 differ only in their last digits.
     shifted = values - np.median(values)
     standard = (shifted - shifted.mean()) / shifted.std(ddof=1)
-    counts, edges = np.histogram(standard, _BINS)
+    counts, edges = np.histogram(standard, min(_MOST_BINS, round(len(values) ** 0.5)))
     x = np.linspace(min(edges[0], -3), max(edges[-1], 3), 200)
     normal = len(values) * (edges[1] - edges[0]) * np.exp(-(x**2) / 2) / np.sqrt(2 * np.pi)
     bars = {"type": "bar", "x": ((edges[:-1] + edges[1:]) / 2).tolist(), "y": counts.tolist()}
     line = {"x": x.round(4).tolist(), "y": normal.round(4).tolist(), "hoverinfo": "skip"}
+    yaxis: dict[str, Any] = {"title": {"text": "replicates"}}
+    if counts.max() > 0.75 * len(values):
+        # Beside one bar that holds nearly all the replicates, the tail would not be seen.
+        reach = [-0.5, float(np.log10(2 * counts.max()))]
+        yaxis = {"title": {"text": "replicates, log scale"}, "type": "log", "range": reach}
+        yaxis["dtick"] = 1
     return {
         "traces": [
             bars
@@ -90,7 +114,7 @@ def _histogram(replicates: xr.Dataset, label: str) -> dict[str, Any]:
         ],
         "layout": {
             "xaxis": {"title": {"text": plotly_text(f"{label}, in SDs from its mean")}},
-            "yaxis": {"title": {"text": "replicates"}},
+            "yaxis": yaxis,
         },
     }
 

@@ -4,6 +4,7 @@ import itertools
 
 import xarray as xr
 
+from partsim_dask.analysis.explorer.views import by_interest
 from partsim_dask.analysis.stats import wording
 from partsim_dask.analysis.stats.results import labels
 from partsim_dask.reporting.sections.material import Material
@@ -37,7 +38,7 @@ def section(material: Material) -> Section | None:
     for share in material.shares:
         own = _by_measure(share.stats["guide_mean"].notnull())
         if share.dims and any(own) and not charts:
-            measures = list(itertools.compress(labels(stats, "measure"), own))[:3]
+            measures = [labels(stats, "measure")[i] for i in by_interest(stats) if own[i]][:3]
             title = (
                 f"{share.name}: simulated and exact means against {wording.symbol(share.dims[0])}"
             )

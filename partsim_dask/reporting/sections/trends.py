@@ -9,7 +9,8 @@ import xarray as xr
 
 from partsim_dask.analysis.explorer.views import View, by_interest
 from partsim_dask.analysis.stats import wording
-from partsim_dask.analysis.stats.results import ignores, is_numeric, labels
+from partsim_dask.analysis.stats.parameters import ignores
+from partsim_dask.analysis.stats.results import is_numeric, labels
 from partsim_dask.reporting.sections import paper
 from partsim_dask.reporting.sections.material import (
     CERTAINTY,
@@ -17,6 +18,7 @@ from partsim_dask.reporting.sections.material import (
     Material,
     about_zero,
     margin_of,
+    point_at,
     select,
     varied_choice,
 )
@@ -26,6 +28,8 @@ from partsim_dask.reporting.sections.section import Chart, Rank, Section, TextTa
 FLAT = "shows no clear change"
 UNORDERED = "varies"
 UNTESTED = "has too few replicates to test"
+# What says least comes last in a sentence.
+_LAST = {UNORDERED: 1, FLAT: 2}
 _MOST_EXPERIMENTS = 8
 _FEW_MEASURES = 5
 
@@ -122,9 +126,10 @@ def _along(
     )
     clauses = [
         f"{verb} for {listed((course.quoted for course in group), room.quotes)}"
-        for verb, group in sorted(by_verb.items(), key=lambda item: item[0] == FLAT)
+        for verb, group in sorted(by_verb.items(), key=lambda item: _LAST.get(item[0], 0))
     ]
     sentences = [f"In {share.where(held)}, {change}, the mean {'. It '.join(clauses)}."]
+    sentences[0] += _exceptions(share, dim, courses) if numeric else ""
     if numeric and (ended := [c.label for c in by_verb["falls"] if c.stops[-1][0] == "about 0"]):
         total = len(by_verb["falls"])
         if 3 < total > len(ended):
@@ -144,6 +149,23 @@ def _along(
         Chart(title, some if len(chosen) < len(courses) else "", share.view(chosen, dim)),
         table,
     ]
+
+
+def _exceptions(share: ExperimentShare, dim: str, courses: list[Course]) -> str:
+    """A sentence on the rises and falls that are reversed at another setting, if any are."""
+    stats = share.stats.isel({dim: np.argsort(labels(share.stats, dim))[[0, -1]]})
+    change, margin = stats["mean"].diff(dim).squeeze(dim, drop=True), margin_of(stats).sum(dim)
+    found: dict[str, list[str]] = defaultdict(list)
+    for course in courses:
+        sign = {"rises": 1, "falls": -1}.get(course.verb, 0)
+        against = (-sign * change - margin).isel(measure=course.position).fillna(0)
+        if (against > 0).any():
+            found[wording.setting(point_at(against, int(against.values.argmax())))] += [
+                course.label
+            ]
+    places = [f"{listed(names, 2)} at {setting}" for setting, names in found.items()]
+    others = ", among others" if places[2:] else ""
+    return f" It goes the other way for {', and for '.join(places[:2])}{others}." if found else ""
 
 
 def _table(courses: list[Course], caption: str) -> TextTable:
@@ -184,7 +206,7 @@ def course_of(means: np.ndarray, margins: np.ndarray, ordered: bool) -> tuple[st
     last, bottom, top = len(means) - 1, int(means.argmin()), int(means.argmax())
     if low.max() <= high.min():
         return FLAT, [0, last] if ordered else [bottom, top]
-    clearest = [int(high.argmin()), int(low.argmax())]
+    clearest = sorted([int(high.argmin()), int(low.argmax())])
     if not ordered:
         return UNORDERED, clearest
 

@@ -24,12 +24,14 @@ const CONFIG = { displayModeBar: false, showSendToCloud: false, responsive: true
 
 /** Draw Plotly's traces and layout into `place`, in the style that all the charts share. */
 export function plot(place, traces, layout) {
-  const axis = {
+  const axis = ({ title, ...own }) => ({
     gridcolor: "#e8e8e8",
     zerolinecolor: "#bbb",
     exponentformat: "power",
     minexponent: 4,
-  };
+    title: { standoff: 6, font: { size: 13 }, ...title },
+    ...own,
+  });
   place.style.height = `${layout.height ?? 300}px`;
   return Plotly.newPlot(place, traces, {
     font: { family: "system-ui, sans-serif", size: 13, color: "#222" },
@@ -41,8 +43,8 @@ export function plot(place, traces, layout) {
     // On a touch screen, dragging must scroll the page.
     dragmode: matchMedia("(pointer: fine)").matches ? "zoom" : false,
     // Only the left margin follows its labels. If two did, each could keep changing the other.
-    xaxis: { ...axis, tickangle: 0, ...layout.xaxis },
-    yaxis: { ...axis, automargin: "left", ...layout.yaxis },
+    xaxis: axis({ tickangle: 0, ...layout.xaxis }),
+    yaxis: axis({ automargin: "left", ...layout.yaxis }),
   }, CONFIG);
 }
 
@@ -145,7 +147,7 @@ function valueTitle({ source, statistic }, panel) {
 
 /** Numbers run along the bottom. Names run down the side, where they have room to be read. */
 function layoutOf(view, axis, panel) {
-  const title = (text) => ({ text: escaped(text), standoff: 6, font: { size: 13 } });
+  const title = (text) => ({ text: escaped(text) });
   const values = {
     title: title(valueTitle(view, panel) + (panel.log ? ", log scale" : "")),
     type: panel.log ? "log" : "linear",
@@ -176,14 +178,15 @@ function layoutOf(view, axis, panel) {
     zeroline: false,
   };
   const height = 75 + rows.length * Math.min(18 + 7 * panel.curves.length, 80);
-  const left = 14 + 7.5 * Math.max(...yaxis.ticktext.map((text) => text.length));
+  const left = 18 + 7.5 * Math.max(...yaxis.ticktext.map((text) => text.length));
   return { height, left, xaxis: { ...values, nticks: 4 }, yaxis };
 }
 
 /** Ticks for a logarithmic axis. Plotly's own add bare digits between the powers of ten. */
 function decadeTicks(numbers) {
   const [low, high] = extent(numbers.filter((x) => x > 0).map(Math.log10));
-  if (high - low > 4) return { dtick: Math.ceil((high - low) / 4) };
+  const tooLongToSpell = high - low >= 2.05 && (low < -4 || high > 4.5);
+  if (high - low > 4 || tooLongToSpell) return { dtick: Math.ceil((high - low) / 4) };
   if (!(high - low > 0.7)) return { minorloglabels: "complete" };
   const powers = [0, 1, 2, 3, 4, 5].map((i) => Math.floor(low) + i);
   const factors = high - low >= 2.05 ? [1] : [1, 3];

@@ -1,6 +1,6 @@
 // The table beside the chart, one page of rows at a time.
 
-import { document, flagsOf, named, positionOf, valuesOf } from "./data.js";
+import { document, flagsOf, named, positionOf, statisticOf, valuesOf } from "./data.js";
 import { guideOf } from "./panels.js";
 import { listedRows } from "./rows.js";
 import { counted, element, rounded, settingOf } from "./text.js";
@@ -19,11 +19,16 @@ export function showTable(view) {
   const listed = (dim) =>
     dim === source.measure || (view.rows === "all" ? dim.keys.length > 1 : varies(view, dim));
   const flags = source.flags.filter((flag) => shown.some((row) => valuesOf(flag)[row]));
-  const columns = columnsOf(view, source.dims.filter(listed), flags.length > 0);
+  // A column that is the same all the way down would only push the others out of sight.
+  const counts = [...new Set(rows.map((row) => statisticOf(source, "count")[row]))];
+  const replicates = counts.length === 1 ? counted(counts[0], "replicate") : "";
+  const columns = columnsOf(view, source.dims.filter(listed), flags.length > 0, !replicates);
   const held = rows.length ? settingOf(source.dims.filter((dim) => !listed(dim)), rows[0]) : "";
 
   const table = document.querySelector("#explorer-table table");
-  table.caption.textContent = [source.label, source.setting, held].filter(Boolean).join(", ");
+  table.caption.textContent = [source.label, source.setting, held, replicates].filter(Boolean).join(
+    ", ",
+  );
   table.tHead.replaceChildren(element("tr", {}, ...columns.map((c) => headingOf(c, view.sort))));
   table.tBodies[0].replaceChildren(
     ...shown.map((row) => element("tr", {}, ...columns.map((column) => cellOf(column, row)))),
@@ -41,9 +46,10 @@ export function showTable(view) {
   return page;
 }
 
-function columnsOf(view, dims, flagged) {
+function columnsOf(view, dims, flagged, withCount) {
   const { source, statistic } = view;
-  const chosen = [statistic, ...(statistic === "mean" ? ["ci_low", "ci_high"] : []), "count"];
+  const chosen = [statistic, ...(statistic === "mean" ? ["ci_low", "ci_high"] : [])];
+  if (withCount) chosen.push("count");
   const statistics = view.everything
     ? source.statistics
     : [...new Set(chosen)].map((name) => named(source.statistics, name));
