@@ -4,7 +4,6 @@ Every method here is exact. Which one is used follows from the sizes alone, neve
 machine, and so does every random number. Only how the entries are cut into blocks is free.
 """
 
-import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -16,6 +15,7 @@ from partsim_dask.contingency.watching import checkpoint
 from partsim_dask.kernels.counting import has_sparse_rows, tally_rows, tally_sparse_rows
 from partsim_dask.kernels.crossing import draw_entries, draws_by_entries
 from partsim_dask.kernels.deck import SPARE_CARDS, lay_deck, shuffle_large, shuffle_small
+from partsim_dask.kernels.halving import toss_coins
 from partsim_dask.kernels.sizes import pick_by_cluster, pick_by_element, picks_by_cluster
 
 Sizes = NDArray[np.int64]
@@ -23,12 +23,12 @@ Sizes = NDArray[np.int64]
 # A block of this many entries stays in the processor's cache while all the measures read it.
 BLOCK_ENTRIES = 2**18
 # A deck of more cards than this outgrows that cache.
-_SMALL_DECK = 2**20
+_SMALL_DECK = 2**19
 _SWAPS_PER_CHECKPOINT = 2**23
 # The share of a deck's time that shuffling takes. Counting and summing take the rest.
 _SHUFFLING = 0.5
 # The least and the most elements in a tile. A change here changes what a seed gives.
-TILE_ELEMENTS = 2**20, 2**25
+TILE_ELEMENTS = 2**18, 2**25
 
 
 def cross(state: NDArray, row_sums: Sizes, col_sums: Sizes, n: int) -> Block:
@@ -71,36 +71,69 @@ def cross_in_blocks(state: NDArray, row_sums: Sizes, col_sums: Sizes, n: int) ->
 def cross_in_tiles(state: NDArray, row_sums: Sizes, col_sums: Sizes, n: int) -> Iterator[Block]:
     """The same law as `cross`, with no deck of n cards and no draw for each empty entry.
 
-    A block of rows takes its share of each column by a multivariate hypergeometric draw. The same
-    draw then cuts the block into tiles of a few columns, and each tile is paired on its own.
+    The table is cut in two across its longer side, and a random subset of each cluster of the other
+    side goes to each half. The halves are cut again, down to tiles that are paired on their own.
     """
-    if not n:
-        return
-    tile, block = tile_sizes(n, len(row_sums), len(col_sums))
-    col_left, left = col_sums.copy(), n
-    for rows, in_block in runs(row_sums, block):
-        col_shares, row_left = subset_sizes(state, col_left, left, in_block), row_sums[rows].copy()
-        col_left -= col_shares
-        for cols, in_tile in runs(col_shares, tile):
-            checkpoint(1 - left / n)
-            row_shares = subset_sizes(state, row_left, in_block, in_tile)
-            row_left -= row_shares
-            in_block, left = in_block - in_tile, left - in_tile
-            entries = cross(state, row_shares, col_shares[cols], in_tile)
-            np.add(entries.rows, rows.start, out=entries.rows)
-            np.add(entries.cols, cols.start, out=entries.cols)
+    tile, left = tile_size(n, len(row_sums), len(col_sums)), n
+    waiting = [(0, row_sums, 0, col_sums, n)]
+    while waiting:
+        top, rows, first, cols, size = waiting.pop()
+        if not size:
+            continue
+        checkpoint(1 - left / n)
+        if _is_tile(size, len(rows), len(cols), tile):
+            entries = cross(state, rows, cols, size)
+            np.add(entries.rows, top, out=entries.rows)
+            np.add(entries.cols, first, out=entries.cols)
+            left -= size
             yield entries
+        elif len(rows) >= len(cols):
+            cut, half = _middle(rows, size)
+            shares = _half_of(state, cols, size, half)
+            waiting.append((top + cut, rows[cut:], first, cols - shares, size - half))
+            waiting.append((top, rows[:cut], first, shares, half))
+        else:
+            cut, half = _middle(cols, size)
+            shares = _half_of(state, rows, size, half)
+            waiting.append((top, rows - shares, first + cut, cols[cut:], size - half))
+            waiting.append((top, shares, first, cols[:cut], half))
 
 
-def tile_sizes(n: int, height: int, width: int) -> tuple[int, int]:
-    """The elements in a tile and in a block of rows. A change here changes what a seed gives.
+def tile_size(n: float, height: float, width: float) -> int:
+    """The most elements in a tile. A change here changes what a seed gives.
 
-    Small tiles are shuffled within the processor's cache, but each costs a draw for each of its
-    rows and columns, so they grow where clusters are small. The block's size minimises the draws.
+    Small tiles are shuffled within the processor's cache, but each costs some time for each of its
+    rows and columns, so they grow where clusters are small.
     """
     least, most = TILE_ELEMENTS
-    tile = min(max(1024 * height * width // n, least), most)
-    return tile, max(tile, math.isqrt(n * tile * width // height))
+    return int(min(max(128 * height * width // max(n, 1), least), most))
+
+
+def _is_tile(n: int, height: int, width: int, tile: int) -> bool:
+    grid = height * width
+    return n <= tile or grid == 1 or (grid <= tile and draws_by_entries(n, height, width))
+
+
+def _middle(sizes: Sizes, n: int) -> tuple[int, int]:
+    """Where to cut two or more clusters into about equal parts, and the elements before the cut."""
+    ends = sizes.cumsum()
+    cut = min(max(int(ends.searchsorted(n // 2, "right")), 1), len(sizes) - 1)
+    return cut, int(ends[cut - 1])
+
+
+def _half_of(state: NDArray, sizes: Sizes, n: int, sample: int) -> Sizes:
+    """The same law as `subset_sizes`, and much faster where the sample is about half of n.
+
+    A coin for each element gives a uniform subset of nearly the right size. It stays uniform when
+    the few elements that are over or short are themselves chosen uniformly.
+    """
+    picked = np.empty(len(sizes), np.int64)
+    heads = sum(toss_coins(state, sizes[some], picked[some]) for some in _slices(len(sizes)))
+    if heads > sample:
+        picked -= subset_sizes(state, picked, heads, heads - sample)
+    elif heads < sample:
+        picked += subset_sizes(state, sizes - picked, n - heads, sample - heads)
+    return picked
 
 
 def subset_sizes(state: NDArray, sizes: Sizes, n: int, sample: int) -> Sizes:
@@ -110,12 +143,17 @@ def subset_sizes(state: NDArray, sizes: Sizes, n: int, sample: int) -> Sizes:
         starts = np.empty(len(sizes), np.int64)
         pick_by_element(state, sizes, n, sample, starts, picked)
         return picked
-    for first in range(0, len(sizes), BLOCK_ENTRIES):
-        if first:
-            checkpoint()
-        some = slice(first, first + BLOCK_ENTRIES)
+    for some in _slices(len(sizes)):
         n, sample = pick_by_cluster(state, sizes[some], n, sample, picked[some])
     return picked
+
+
+def _slices(clusters: int) -> Iterator[slice]:
+    """Cut many clusters into slices, with a checkpoint between each and the next."""
+    for first in range(0, clusters, BLOCK_ENTRIES):
+        if first:
+            checkpoint()
+        yield slice(first, first + BLOCK_ENTRIES)
 
 
 def runs(sizes: Sizes, most: int) -> Iterator[tuple[slice, int]]:

@@ -19,7 +19,7 @@ from partsim_dask.models.dealing import (
     cross_in_blocks,
     cross_in_tiles,
     cross_kernels,
-    tile_sizes,
+    tile_size,
 )
 from partsim_dask.models.seeds import Stream
 
@@ -86,10 +86,9 @@ def cross_work(n: float, height: float, width: float, tiled: bool | None = None)
     grid = max(height * width, 1)
     entries, dealt = -grid * math.expm1(-n / grid), is_large(n, height, width)
     if is_tiled(n, height, width) if tiled is None else tiled:
-        tile, block = tile_sizes(max(int(n), 1), int(height), int(width))
-        draws = n / block * width + block / tile * height
-        seconds = n * (7e-9 if tile < 2**22 else 2e-8) + draws * 1.5e-7
-        return Work(seconds, 40 * tile + 24 * width, entries, True)
+        tile = tile_size(n, height, width)
+        seconds = n * (1.4e-8 if tile < 2**20 else 2.5e-8 if tile < 2**23 else 5e-8)
+        return Work(seconds, 40 * tile + 32 * (height + width), entries, True)
     kernels = cross_kernels(n, height, width)
     if draws_by_entries(n, height, width):
         seconds = grid * (1.2e-7 if n < 2**14 else 2e-7)

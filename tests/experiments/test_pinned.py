@@ -33,7 +33,7 @@ def test_a_seed_gives_the_same_tiles():
     sizes = np.full(10**6, 10**4)
     tiles = cross_in_tiles(Stream(0).state, sizes, sizes, 10**10)
     found = [(len(t.counts), t.rows.astype(np.int64) @ t.cols) for t in (next(tiles), next(tiles))]
-    assert found == [(1043291, 27359190202022), (1043243, 81867579891596)]
+    assert found == [(151712, 576551785968), (151786, 1733854291871)]
 
 
 def test_every_model_and_experiment_is_pinned():

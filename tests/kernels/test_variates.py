@@ -9,7 +9,8 @@ from scipy import stats
 
 from partsim_dask.kernels import variates
 from partsim_dask.kernels.bits import advance
-from partsim_dask.models.dealing import subset_sizes
+from partsim_dask.kernels.halving import toss_coins
+from partsim_dask.models.dealing import _half_of, subset_sizes
 from partsim_dask.models.sampling import multinomial
 from partsim_dask.models.seeds import Stream
 from tests.experiments.laws import LEVEL, fit
@@ -51,6 +52,22 @@ def test_binomial_draws_have_the_binomial_law(n, p):
     stream = Stream(0, "binomial")
     draws = [multinomial(stream, n, [p, 1 - p])[0] for _ in range(DRAWS)]
     assert fit_to(draws, stats.binom(n, p)) > LEVEL
+
+
+@pytest.mark.parametrize("size", [1, 5, 63, 64, 65, 200, 4096, 4097, 10**10])
+def test_coins_have_the_binomial_law(size):
+    heads = np.empty(DRAWS, np.int64)
+    assert toss_coins(Stream(0, "coins").state, np.full(DRAWS, size), heads) == heads.sum()
+    assert fit_to(heads, stats.binom(size, 0.5)) > LEVEL
+
+
+@pytest.mark.parametrize("sample", [2, 36, 70])
+def test_corrected_coins_have_the_hypergeometric_law(sample):
+    state, sizes = Stream(0, "half").state, np.array([2, 0, 66, 1, 3])
+    draws = [tuple(_half_of(state, sizes, 72, sample)) for _ in range(3000)]
+    outcomes = [picked for picked in np.ndindex(*sizes + 1) if sum(picked) == sample]
+    chances = stats.multivariate_hypergeom(sizes, sample).pmf(outcomes)
+    assert fit(draws, dict(zip(outcomes, chances, strict=True))) > LEVEL
 
 
 @pytest.mark.parametrize(
