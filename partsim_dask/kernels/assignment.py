@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from partsim_dask.kernels.jit import FLOAT, FLOATS, INDICES, INT, helper, kernel
+from partsim_dask.kernels.jit import FLOAT, FLOATS, INDICES, INT, allocating, helper, kernel
 
 # Reaching a row takes about as long as looking at this many entries.
 _ROW_COST = 40
 
 
 @helper
+@allocating
 def _grouped(keys: NDArray, count: int) -> tuple[NDArray, NDArray]:
     """Sort keys below `count` by counting: where each key starts, and the keys' places in order."""
     starts = np.zeros(count + 2, np.int64)
@@ -69,6 +70,7 @@ def _drop_top(
 
 
 @kernel(INDICES, INDICES, FLOATS, INT, INT, FLOAT)
+@allocating
 def heaviest_matching(
     rows: NDArray, cols: NDArray, weights: NDArray, height: int, width: int, patience: float
 ) -> NDArray:

@@ -10,13 +10,14 @@ Bertsekas and Castañon.
 import numpy as np
 from numpy.typing import NDArray
 
-from partsim_dask.kernels.jit import FLOATS, INDICES, INT, helper, kernel
+from partsim_dask.kernels.jit import FLOATS, INDICES, INT, allocating, helper, kernel
 
 # The tolerance shrinks by this factor in each round.
 _SHRINK = 8
 
 
 @helper
+@allocating
 def _offers(bidders: NDArray, lots: NDArray, weights: NDArray, count: int) -> tuple:
     """The entries by bidder: where each bidder starts, and each entry's lot and worth."""
     starts = np.zeros(count + 2, np.uint64)
@@ -33,6 +34,7 @@ def _offers(bidders: NDArray, lots: NDArray, weights: NDArray, count: int) -> tu
 
 
 @helper
+@allocating
 def _bid(offers: tuple, bidders: tuple, lots: tuple, tolerance: int, floor: int | np.int64) -> None:
     """Let each bidder without a lot bid, until it holds one or none is worth more than `floor`.
 
@@ -66,6 +68,7 @@ def _bid(offers: tuple, bidders: tuple, lots: tuple, tolerance: int, floor: int 
 
 
 @kernel(INDICES, INDICES, FLOATS, INT, INT)
+@allocating
 def auction_matching(
     rows: NDArray, cols: NDArray, weights: NDArray, height: int, width: int
 ) -> NDArray:

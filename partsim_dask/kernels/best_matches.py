@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from partsim_dask.kernels.jit import FLOATS, INDICES, INT, INTS, helper, kernel
+from partsim_dask.kernels.jit import FLOATS, INDICES, INT, INTS, allocating, helper, kernel
 
 OUT_FLOATS = FLOATS.copy(readonly=False)
 
@@ -22,6 +22,7 @@ def _keep_largest_two(top: NDArray, line: int, count: int, partner: int) -> None
 
 
 @kernel(INDICES, INDICES, INTS, INTS, INTS)
+@allocating
 def match_rows(
     rows: NDArray, cols: NDArray, counts: NDArray, row_sums: NDArray, col_sums: NDArray
 ) -> tuple[NDArray, NDArray, NDArray, NDArray]:
@@ -62,6 +63,7 @@ def match_rows(
 
 
 @kernel(OUT_FLOATS, INDICES, INDICES, INT, INT)
+@allocating
 def add_company_kept(
     total: NDArray, a: NDArray, b: NDArray, a_clusters: int, b_clusters: int
 ) -> None:

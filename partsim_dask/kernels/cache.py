@@ -1,4 +1,4 @@
-"""Where compiled kernels are kept on disk. This is the one use of Numba's unofficial settings.
+"""Where compiled kernels are kept on disk. It leans on unofficial parts of Numba.
 
 Numba's own cache notices a change to a kernel's file, but not to the helpers that it imports.
 It also keeps the code for all processors under one index, which two machines that share a home
@@ -12,7 +12,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -95,6 +95,30 @@ def caching(module: str, kernel: str) -> Iterator[None]:
         marker(module, kernel).touch()
     finally:
         config.CACHE_DIR = previous
+
+
+def load(function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """Within `caching`, the function's cached machine code, or None.
+
+    Numba's own loading first imports its whole compiler and SciPy's linear algebra, which takes
+    half a second and which finished code does not need. Where another version of Numba lacks a
+    name that is used here, its own loading takes over, and tests/kernels/test_cache.py fails.
+    """
+    try:
+        from numba.core.compiler_lock import global_compiler_lock
+        from numba.core.runtime import rtsys
+
+        compiled = numba.njit(cache=True, **options)(function)
+        with global_compiler_lock:
+            rtsys.initialize(compiled.targetctx)
+            found = compiled._cache._load_overload(arguments, compiled.targetctx)
+            if found is None:
+                return None
+            compiled.add_overload(found)
+        compiled.disable_compile()
+    except (ImportError, AttributeError, TypeError):
+        return None
+    return compiled
 
 
 def is_writable() -> bool:

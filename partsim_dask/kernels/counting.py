@@ -12,6 +12,7 @@ from partsim_dask.kernels.jit import (
     INTS,
     OUT_INDICES,
     OUT_INTS,
+    allocating,
     as_helper,
     helper,
     kernel,
@@ -47,6 +48,7 @@ def _count_places(places: NDArray, length: int, counters: NDArray) -> None:
 
 
 @kernel(INTS, INTS, INT, INT, INT, INT, OUT_INDICES)
+@allocating
 def count_dense(
     a: NDArray, b: NDArray, low_a: int, span_a: int, low_b: int, span_b: int, grid: NDArray
 ) -> bool:
@@ -108,12 +110,14 @@ _drop_empty = as_helper(drop_empty)
 
 
 @helper
+@allocating
 def _non_empty(sizes: NDArray, indices: NDArray) -> NDArray:
     kept = sizes.copy()
     return kept[: _drop_empty(kept, indices, np.empty(len(sizes), np.int64))]
 
 
 @kernel(INDICES, INT, INT)
+@allocating
 def sum_dense(grid: NDArray, height: int, width: int) -> tuple[NDArray, NDArray, int]:
     """The row sums, the column sums and the sum of squares of a flat grid."""
     row_sums, col_sums = np.empty(height, np.int64), np.zeros(width, np.int64)
@@ -129,6 +133,7 @@ def sum_dense(grid: NDArray, height: int, width: int) -> tuple[NDArray, NDArray,
 
 
 @kernel(INDICES, INTS, INTS, INT)
+@allocating
 def compress_dense(grid: NDArray, row_sums: NDArray, col_sums: NDArray, n: int) -> TableArrays:
     """The non-zero entries of a flat grid that holds n elements."""
     room, width = min(n, len(grid)) + 1, len(col_sums)
@@ -208,6 +213,7 @@ _tally_rows = as_helper(tally_rows)
 
 
 @kernel(INTS, INTS, INT, INT, INT, INT, OUT_INDICES, OUT_INDICES, OUT_INTS)
+@allocating
 def count_sorted(
     a: NDArray,
     b: NDArray,

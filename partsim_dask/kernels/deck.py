@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partsim_dask.kernels.bits import advance, scale_halves
-from partsim_dask.kernels.jit import INT, INTS, OUT_INDICES, STATE, kernel, prefetch
+from partsim_dask.kernels.jit import INT, INTS, OUT_INDICES, STATE, allocating, kernel, prefetch
 
 _U = np.uint64
 # Cards are laid this many at a time, so a deck needs that much spare room at its end.
@@ -44,6 +44,7 @@ def shuffle_small(state: NDArray, deck: NDArray, n: int) -> None:
 
 
 @kernel(STATE, OUT_INDICES, INT, INT)
+@allocating
 def shuffle_large(state: NDArray, deck: NDArray, start: int, stop: int) -> None:
     """The same swaps as `shuffle_small`, for the cards from `start` - 1 down to `stop`.
 

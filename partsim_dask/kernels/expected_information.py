@@ -14,7 +14,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from partsim_dask.kernels.jit import FLOATS, INT, INTS, helper, kernel
+from partsim_dask.kernels.jit import FLOATS, INT, INTS, allocating, helper, kernel
 from partsim_dask.kernels.mutual_information import deviance, excess
 
 # The mean from which the moment series reaches rounding within MOMENTS terms.
@@ -27,6 +27,7 @@ REACH = 2 * WIDE
 
 
 @kernel(INTS, nogil=False)
+@allocating
 def tally(ordered: NDArray) -> tuple[NDArray, NDArray]:
     """The distinct values of a sorted array, and how often each occurs, as a float."""
     values, repeats = np.empty(len(ordered), np.int64), np.empty(len(ordered))
@@ -123,6 +124,7 @@ def _narrow_deviance(a: int, b: int, n: int, tables: NDArray, filled: NDArray) -
 
 
 @kernel(INTS, FLOATS, INTS, FLOATS, INT)
+@allocating
 def expected_mutual_information(
     sizes_a: NDArray, repeats_a: NDArray, sizes_b: NDArray, repeats_b: NDArray, n: int
 ) -> float:
@@ -143,6 +145,7 @@ def expected_mutual_information(
 
 
 @kernel(INTS, FLOATS, INTS, FLOATS, INT)
+@allocating
 def expected_entropies(
     sizes_a: NDArray, repeats_a: NDArray, sizes_b: NDArray, repeats_b: NDArray, n: int
 ) -> tuple[float, float]:

@@ -22,7 +22,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partsim_dask.kernels.expected_information import NEGLIGIBLE, REACH, WIDE, likeliest_overlap
-from partsim_dask.kernels.jit import FLOATS, INT, INTS, helper, kernel
+from partsim_dask.kernels.jit import FLOATS, INT, INTS, allocating, helper, kernel
 
 DEGREES = 64
 
@@ -153,6 +153,7 @@ def _row_share(
 
 
 @kernel(INTS, FLOATS, INTS, FLOATS, INT, FLOATS)
+@allocating
 def information_variance(
     sizes_a: NDArray,
     repeats_a: NDArray,

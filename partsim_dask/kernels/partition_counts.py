@@ -8,7 +8,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from partsim_dask.kernels.jit import INT, helper, kernel
+from partsim_dask.kernels.jit import INT, allocating, helper, kernel
 from partsim_dask.kernels.mutual_information import deviance, factorial_remainder
 
 
@@ -25,6 +25,7 @@ def _poisson_rate(surplus: float) -> float:
 
 
 @kernel(INT, INT)
+@allocating
 def stirling_ratio(n: int, k: int) -> float:
     """S(n − 1, k) / S(n, k), for 1 < k < n and n / k up to a few hundred.
 
@@ -80,6 +81,7 @@ def bell_ratio(n: int) -> float:
 
 
 @kernel(INT, INT)
+@allocating
 def binomial_sizes(n: int, k: int) -> tuple[NDArray, NDArray]:
     """Sizes, and weights in proportion to their chances, for one of k clusters of 200 or more.
 

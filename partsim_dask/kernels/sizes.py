@@ -14,6 +14,7 @@ from partsim_dask.kernels.jit import (
     OUT_INTS,
     STATE,
     STATES,
+    allocating,
     helper,
     kernel,
 )
@@ -66,6 +67,7 @@ def even_sizes(states: NDArray, n: int, least: int, rows: NDArray) -> None:
 
 
 @kernel(STATE, INT, FLOATS)
+@allocating
 def weighted_sizes(state: NDArray, n: int, weights: NDArray) -> NDArray:
     """Multinomial sizes with chances in proportion to `weights`."""
     k = len(weights)

@@ -62,11 +62,11 @@ _SPACE = typeof(workspace(2, 2, 2, True))
 
 
 @helper
-def _in_use(sizes: NDArray) -> NDArray:
+def _in_use(sizes: NDArray) -> int:
     used = len(sizes)
     while not sizes[used - 1]:
         used -= 1
-    return sizes[:used]
+    return used
 
 
 @helper
@@ -101,7 +101,7 @@ def crossed_sums(
     """Pair the partitions at random. `col_left` and `seen` hold a zero for each column."""
     rows, cols, counts = space.rows, space.cols, space.counts
     for i in range(len(states)):
-        state, row_sums, col_sums = states[i], _in_use(a[i]), _in_use(b[i])
+        state, row_sums, col_sums = states[i], a[i, : _in_use(a[i])], b[i, : _in_use(b[i])]
         if _draws_by_entries(n, len(row_sums), len(col_sums)):
             left = col_left[: len(col_sums)]
             for col in range(len(left)):
@@ -125,7 +125,7 @@ def moved_sums(
     rows, cols, counts = space.rows, space.cols, space.counts
     moved, arrivals, col_sums, places = spare[0], spare[1], spare[2], spare[3]
     for i in range(len(states)):
-        state, row_sums = states[i], _in_use(a[i])
+        state, row_sums = states[i], a[i, : _in_use(a[i])]
         k = len(row_sums)
         if _picks_by_cluster(k, n, moves):
             _pick_by_cluster(state, row_sums, n, moves, moved)

@@ -8,7 +8,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from partsim_dask.kernels.jit import FLOAT, FLOATS, INT, INTS, as_helper, helper, kernel
+from partsim_dask.kernels.jit import FLOAT, FLOATS, INT, INTS, allocating, as_helper, helper, kernel
 from partsim_dask.kernels.mutual_information import factorial_remainder, gamma_remainder
 
 _GOLDEN_SHARE = (3 - math.sqrt(5)) / 2
@@ -70,6 +70,7 @@ def _golden_section(problem: tuple, middle: float, least: float) -> float:
 
 
 @kernel(INTS, FLOATS, INTS, FLOATS, INT, INT)
+@allocating
 def shortest_dirichlet_code(
     entries: NDArray,
     entry_repeats: NDArray,

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partsim_dask.kernels.bits import below
-from partsim_dask.kernels.jit import INT, INTS, OUT_INDICES, OUT_INTS, STATE, kernel
+from partsim_dask.kernels.jit import INT, INTS, OUT_INDICES, OUT_INTS, STATE, allocating, kernel
 from partsim_dask.kernels.sizes import spread_evenly
 
 
@@ -68,6 +68,7 @@ def move_elements(
 
 
 @kernel(STATE, INTS, INT)
+@allocating
 def split_clusters(state: NDArray, sizes: NDArray, steps: int) -> tuple[NDArray, NDArray]:
     """Halve a random cluster of two or more, `steps` times. Gives each piece's origin and size."""
     room = len(sizes) + steps
@@ -92,6 +93,7 @@ def split_clusters(state: NDArray, sizes: NDArray, steps: int) -> tuple[NDArray,
 
 
 @kernel(STATE, INT, INT)
+@allocating
 def merge_clusters(state: NDArray, k: int, steps: int) -> NDArray:
     """Merge two random clusters, `steps` times. Gives the group that each of the k ends in."""
     alive, group, absorbed = np.empty(k, np.int32), np.empty(k, np.int32), np.empty(k, np.int32)

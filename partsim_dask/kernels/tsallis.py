@@ -19,7 +19,7 @@ from partsim_dask.kernels.expected_information import (
     add_moment,
     likeliest_overlap,
 )
-from partsim_dask.kernels.jit import FLOAT, FLOATS, INT, INTS, helper, kernel
+from partsim_dask.kernels.jit import FLOAT, FLOATS, INT, INTS, allocating, helper, kernel
 from partsim_dask.kernels.mutual_information import excess
 
 
@@ -115,6 +115,7 @@ def _wide_spread(a: int, b: int, n: int, q: float, moments: NDArray, mixed: NDAr
 
 
 @kernel(INTS, FLOATS, INTS, FLOATS, INTS, FLOATS, INT, FLOAT)
+@allocating
 def gain_over_chance(
     entries: NDArray,
     entry_repeats: NDArray,

@@ -1,13 +1,15 @@
 """The cache on disk. These tests also fail if Numba changes the setting that places it."""
 
 import inspect
+import subprocess
+import sys
 
 import llvmlite.binding as llvm
 import numba
 import numpy as np
 import pytest
 
-from partsim_dask.kernels import cache, counting, jit, sums
+from partsim_dask.kernels import cache, counting, jit, sums, tables
 from partsim_dask.kernels.ahead import compile_together
 
 
@@ -38,6 +40,17 @@ def test_a_kernel_is_kept_in_the_folder_of_its_module(folder):
     assert fresh(sums.square_sum).is_ready
     (machine_code,) = folder.rglob("*.nbc")
     assert cache.folder_of("sums") in machine_code.parents
+
+
+def test_a_cached_kernel_runs_without_numbas_compiler():
+    compiles(tables.merge_clusters)
+    program = """
+import sys, numpy as np
+from partsim_dask.kernels.tables import merge_clusters
+groups = merge_clusters(np.ones(4, np.uint64), 5, 3)
+print(len(set(groups)), "scipy.linalg" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "2 False\n"
 
 
 @pytest.mark.parametrize("query", ["get_host_cpu_name", "get_host_cpu_features"])
