@@ -42,6 +42,7 @@ class Measure(Parametrised):
     distance_form: str | None = None
     reads: frozenset[Any] = frozenset({"cells"})
     clamp: bool = False
+    vectorised: bool = False
     cost: Callable[[float, float, float, float], tuple[float, float]] | None = None
     limit: Callable[[float, float, float], str | None] | None = None
     # The values that `at` has given to the measure's parameters. This is not a trait.
@@ -176,6 +177,9 @@ def measure(name: Any = None, **traits: Any) -> Any:
           list is a step that the measure folds over the table's blocks.
         - ``clamp``: if true, identical partitions score ``best`` without a call, and rounding
           errors are clipped to ``range``. By default a value is never corrected.
+        - ``vectorised``: if true, the function also works where the pair counts and entropies
+          are arrays, which lets a sweep score many tables in one call. It needs ``clamp`` and
+          ``best``.
         - ``cost``: a function of (elements, rows, columns, non-zero entries) that gives the
           seconds and the extra bytes of one score, for plans.
         - ``limit``: a function of (elements, rows, columns) that says why such a table is too
@@ -214,6 +218,8 @@ def measure(name: Any = None, **traits: Any) -> Any:
             traits["best"] = float(traits["best"])
     except (TypeError, ValueError):
         raise InputError("a measure's range is (low, high), and its best is a number") from None
+    if traits.get("vectorised") and not (traits.get("clamp") and traits.get("best") is not None):
+        raise InputError("vectorised: True needs clamp=True and a best; add them, or leave it out")
     if "reads" in traits:
         traits["reads"] = _quantities(traits["reads"])
     return MEASURES.decorator(name, traits, _refuse_group_name)

@@ -1,9 +1,8 @@
 """The quantities that measures read off a table, as records with named fields."""
 
 import math
-from collections.abc import Iterable, Iterator
-from itertools import repeat
-from typing import Any, NamedTuple, NoReturn
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,44 +82,6 @@ def repeated_pairs(n: int, pairs: Pairs, factor: int) -> Pairs:
     n11, n10, n01, n00 = pairs
     square, among_copies = factor * factor, n * factor * (factor - 1) // 2
     return Pairs(n11 * square + among_copies, n10 * square, n01 * square, n00 * square)
-
-
-class SummedTable(NamedTuple):
-    """The sums of a table, without its entries. Most built-in measures read nothing else."""
-
-    n: int
-    pairs: Pairs
-    entropy: Entropy | None
-    identical: bool
-
-    def __getattr__(self, name: str) -> NoReturn:
-        raise AttributeError(
-            f"the table has no {name!r} here, since the measure declares that it reads only pair "
-            "counts or entropies; add to its trait reads, or leave that trait out"
-        )
-
-
-def summed_tables(n: int, squares: NDArray, entropies: NDArray) -> list[SummedTable]:
-    """One table for each row of sums, laid out as in a kernel's `Workspace`."""
-    if n >= 2**31:
-        squares = squares.astype(object)
-    pairs: Any = pairs_from_squares(n, *joined(squares[:, ::2], squares[:, 1::2]).T)
-    n11, n10, n01, n00 = (counts.tolist() for counts in pairs)
-    bits = _records(Entropy, entropies.tolist()) if entropies.size else repeat(None)
-    identical = ((pairs.n10 == 0) & (pairs.n01 == 0)).tolist()
-    counts = _records(Pairs, zip(n11, n10, n01, n00, strict=True))
-    return list(_records(SummedTable, zip(repeat(n), counts, bits, identical, strict=False)))
-
-
-def _records(kind: type, rows: Iterable[Any]) -> Iterator[Any]:
-    """The same as `map(kind._make, rows)` for a named tuple, with no Python call for each row."""
-    return map(tuple.__new__, repeat(kind), rows)
-
-
-def repeated_tables(tables: Iterable[SummedTable], factor: int) -> list[SummedTable]:
-    """The tables after each element is repeated `factor` times."""
-    rows = [(n * factor, repeated_pairs(n, pairs, factor), *rest) for n, pairs, *rest in tables]
-    return list(_records(SummedTable, rows))
 
 
 def square_total(counts: NDArray, n: int) -> int:

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from partsim_dask.contingency.summed import SummedTables
 from partsim_dask.contingency.watching import checkpoint
 from partsim_dask.errors import describe
 from partsim_dask.execute.randomness import watching_global_generators
@@ -14,6 +16,7 @@ from partsim_dask.experiments.drawing import SummedDrawer, SweepParts, TableDraw
 from partsim_dask.kernels.jit import working_clock
 from partsim_dask.models.seeds import Stream
 from partsim_dask.plugins.registry import Entry
+from partsim_dask.scoring import Measure
 
 # A plug-in that calls sys.exit() fails its value, like one that raises.
 _FAILURES = (Exception, SystemExit)
@@ -107,17 +110,23 @@ class _BatchValues:
     def __init__(self, parts: SweepParts, batch: Batch, used: Mapping[int, TableRequest]) -> None:
         self.errors: list[FailedValue] = []
         self._columns: list[list[list[float]]] = [[[] for _ in r.measures] for r in batch.requests]
+        self._measures = [[parts.measures[key] for key in r.measures] for r in batch.requests]
         self._scorers = {
             index: [_scorer(parts, request, key) for key in request.measures]
             for index, request in used.items()
         }
 
-    def add(self, request: int, replicates: Sequence[int], tables: Sequence[Any]) -> None:
+    def add(self, request: int, replicates: range, tables: SummedTables) -> None:
         for measure, scorer in enumerate(self._scorers[request]):
-            append = self._columns[request][measure].append
-            for table, replicate in zip(tables, replicates, strict=True):
+            column, entry = self._columns[request][measure], self._measures[request][measure]
+            if entry.vectorised:
+                # After a failure, scoring the tables one by one shows which of them failed.
+                with suppress(*_FAILURES):
+                    column += _score_together(entry, tables)
+                    continue
+            for table, replicate in zip(tables.each, replicates, strict=True):
                 try:
-                    append(scorer(table, replicate))
+                    column.append(scorer(table, replicate))
                 except _FAILURES as error:
                     self._fail(request, replicate, measure, error)
 
@@ -175,6 +184,14 @@ def _in_steps(
                 scores.add_undrawn(request, replicates, error)
         left = left[len(step.tables) :]
         yield len(step.tables)
+
+
+def _score_together(measure: Measure, tables: SummedTables) -> list[float]:
+    """What a `vectorised` measure gives for each table, from one call of its function."""
+    scores = np.full(len(tables.identical), measure.best, float)
+    with np.errstate(all="raise"):
+        scores[~tables.identical] = measure.function(tables.differing, **measure.settings)
+    return scores.clip(*measure.range).tolist()
 
 
 def _scorer(parts: SweepParts, request: TableRequest, key: str) -> Callable[[Any, int], float]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from partsim_dask.contingency import Contingency
 from partsim_dask.contingency.dealt import read_ahead
-from partsim_dask.contingency.quantities import SummedTable
+from partsim_dask.contingency.summed import SummedTables
 from partsim_dask.errors import InputError
 from partsim_dask.experiments import Experiment
 from partsim_dask.experiments.base import BaseDraw, PartitionSource, Reference, labels_against
@@ -205,7 +205,7 @@ class SummedDrawer:
         with_entropy = any("entropy" in parts.measures[name].reads for name in names)
         self._settings = _settings(parts, requests, BaseDraws, with_entropy)
 
-    def draw_many(self, request: int, replicates: range) -> list[SummedTable]:
+    def draw_many(self, request: int, replicates: range) -> SummedTables:
         """The tables of these replicates. Requests for the same range share their base draws."""
         setting = self._settings[request]
         assert setting.experiment.summed

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from partsim_dask.contingency import Contingency
 from partsim_dask.contingency.dealt import DealtTable
-from partsim_dask.contingency.quantities import Block, SummedTable, empty_block
+from partsim_dask.contingency.quantities import Block, empty_block
+from partsim_dask.contingency.summed import SummedTables
 from partsim_dask.contingency.watching import checkpoint
 from partsim_dask.experiments.base import BaseDraw
 from partsim_dask.experiments.summed import BaseDraws
@@ -69,7 +70,7 @@ def _renumbered_blocks(
 
 def moved_table_sums(
     stream: Stream, replicates: range, bases: BaseDraws, moves: int, target: str
-) -> list[SummedTable]:
+) -> SummedTables:
     sizes, alone = bases.sizes, target == "new"
     k = sizes.shape[1]
     # A model may draw a single cluster, whose elements have nowhere to go but to new ones.

@@ -4,7 +4,6 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from partsim_dask.contingency.quantities import repeated_tables
 from partsim_dask.contingency.scaled import ScaledTable
 from partsim_dask.contingency.table import MAX_ELEMENTS, Contingency
 from partsim_dask.experiments.moving import moved_table, moved_table_sums, moving_work
@@ -63,7 +62,7 @@ def _duplication_limit(n: int, k: int | None, factor: int) -> str | None:
 @experiment(
     "duplication",
     direct=lambda stream, base, factor: ScaledTable(base.table, factor),
-    summed=lambda stream, replicates, bases, factor: repeated_tables(bases.tables, factor),
+    summed=lambda stream, replicates, bases, factor: bases.tables.repeated(factor),
     summed_kernel=crossed_sums,
     work=lambda n, k, k_b, factor: cross_work(n, k, k_b),
     possible=lambda n, k, factor: n * factor <= MAX_ELEMENTS,

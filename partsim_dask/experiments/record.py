@@ -8,7 +8,7 @@ from typing import Any, Literal, overload
 import numpy as np
 
 from partsim_dask.contingency import Contingency
-from partsim_dask.contingency.quantities import SummedTable
+from partsim_dask.contingency.summed import SummedTables
 from partsim_dask.errors import InputError, LabelError, suggestion
 from partsim_dask.models import Model
 from partsim_dask.models.sampling import Work
@@ -29,7 +29,7 @@ class Experiment(Parametrised):
     # direct(stream, base, **parameters) draws one table.
     direct: Callable[..., Contingency] | None = None
     # summed(stream, replicates, bases, **parameters) gives the sums of many tables at once.
-    summed: Callable[..., list[SummedTable]] | None = None
+    summed: Callable[..., SummedTables] | None = None
     summed_kernel: Callable[..., Any] | None = None  # the kernel that `summed` calls
     # work(n, k_a, k_b, **parameters) estimates what `direct` takes.
     work: Callable[..., Work] | None = None

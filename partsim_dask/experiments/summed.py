@@ -10,7 +10,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from partsim_dask.contingency.quantities import SummedTable, summed_tables
+from partsim_dask.contingency.summed import SummedTables
 from partsim_dask.experiments.base import PartitionSource, pairing_stream
 from partsim_dask.kernels.counting import has_sparse_rows
 from partsim_dask.kernels.crossing import draws_by_entries
@@ -25,13 +25,13 @@ class BaseDraws:
     ) -> None:
         self._sources, self._stream = sources, pairing_stream(seed, sources)
         self._replicates = range(0)
-        self._tables: list[SummedTable] = []
+        self._tables: SummedTables | None = None
         self._with_entropy = with_entropy
         self.n = sources["a"].n
 
     def at(self, replicates: range) -> "BaseDraws":
         if replicates != self._replicates:
-            self._replicates, self._tables = replicates, []
+            self._replicates, self._tables = replicates, None
         return self
 
     @property
@@ -40,9 +40,9 @@ class BaseDraws:
         return self._sources["a"].draw_rows(self._replicates)
 
     @property
-    def tables(self) -> list[SummedTable]:
+    def tables(self) -> SummedTables:
         """The tables of a against b."""
-        if not self._tables:
+        if self._tables is None:
             a, b, n = self.sizes, self._sources["b"].draw_rows(self._replicates), self.n
             height, width = a.shape[1], b.shape[1]
             room = min(n, height * width) if draws_by_entries(n, height, width) else n
@@ -56,5 +56,6 @@ class BaseDraws:
     def workspace(self, entries: int, clusters: int) -> Workspace:
         return workspace(len(self._replicates), entries, clusters, self._with_entropy)
 
-    def from_sums(self, space: Workspace) -> list[SummedTable]:
-        return summed_tables(self.n, space.squares, space.entropies / (self.n * math.log(2)))
+    def from_sums(self, space: Workspace) -> SummedTables:
+        in_bits = space.entropies / (self.n * math.log(2))
+        return SummedTables.from_sums(self.n, space.squares, in_bits)

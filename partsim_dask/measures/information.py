@@ -62,6 +62,7 @@ def mi(table: Contingency) -> float:
     _FAMILY,
     label="Variation of information over joint entropy",
     reads="entropy",
+    vectorised=True,
     formula="VI / H(a, b)",
     citation=VINH,
 )

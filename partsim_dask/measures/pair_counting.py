@@ -17,7 +17,12 @@ def _covariance(table: Contingency) -> tuple[int, int]:
 
 
 @distance(
-    _FAMILY, label="Rand distance", reads="pairs", formula="(n10 + n01) / M", citation="Rand 1971"
+    _FAMILY,
+    label="Rand distance",
+    reads="pairs",
+    vectorised=True,
+    formula="(n10 + n01) / M",
+    citation="Rand 1971",
 )
 def rand_distance(table: Contingency) -> float:
     """Rand distance: 1 − RI, the share of pairs on which the partitions disagree."""
@@ -29,6 +34,7 @@ def rand_distance(table: Contingency) -> float:
     _FAMILY,
     label="Adjusted Rand distance",
     reads="pairs",
+    vectorised=True,
     range=(0, 1.5),
     formula="1 − ARI",
     citation="Hubert and Arabie 1985",
@@ -44,6 +50,7 @@ def ari_distance(table: Contingency) -> float:
     _FAMILY,
     label="Mirkin metric",
     reads="pairs",
+    vectorised=True,
     range=(0, None),
     unit="ordered pairs",
     formula="2 (n10 + n01)",
@@ -59,6 +66,7 @@ def mirkin(table: Contingency) -> float:
     _FAMILY,
     label="Jaccard index",
     reads="pairs",
+    vectorised=True,
     formula="n11 / (n11 + n10 + n01)",
     citation="Jaccard 1912",
 )
@@ -69,7 +77,12 @@ def jaccard(table: Contingency) -> float:
 
 
 @similarity(
-    _FAMILY, label="Dice index", reads="pairs", formula="2 n11 / (A + B)", citation="Dice 1945"
+    _FAMILY,
+    label="Dice index",
+    reads="pairs",
+    vectorised=True,
+    formula="2 n11 / (A + B)",
+    citation="Dice 1945",
 )
 def dice(table: Contingency) -> float:
     """Dice index: the harmonic mean of the two Wallace indices, or F-measure on pairs."""
@@ -172,6 +185,7 @@ def adjusted_fowlkes_mallows(table: Contingency) -> float:
     _FAMILY,
     label="Rogers–Tanimoto index",
     reads="pairs",
+    vectorised=True,
     formula="(n11 + n00) / (M + n10 + n01)",
     citation="Rogers and Tanimoto 1960",
 )

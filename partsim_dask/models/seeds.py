@@ -31,8 +31,12 @@ class Stream:
 
     def fork_states(self, numbers: range) -> np.ndarray:
         """The `state` of each of these forks, as rows."""
-        key = self._key
-        keys = bytearray().join([_hash(key + n.to_bytes(8, "little")).digest() for n in numbers])
+        keys, begun = bytearray(), _hash(self._key)
+        for number in numbers:
+            # Copying a hash takes half the time of making one.
+            digest = begun.copy()
+            digest.update(number.to_bytes(8, "little"))
+            keys += digest.digest()
         return np.frombuffer(keys, np.uint64).reshape(len(numbers), -1)
 
     @property

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import partsim_dask as ps
+from partsim_dask.execute.task import _score_together
 from partsim_dask.experiments.drawing import SummedDrawer, TableDrawer, is_summed
 from partsim_dask.models import MODELS
 from partsim_dask.planning.conditions import conditions_of
@@ -25,9 +26,12 @@ def assert_same_scores(measures, grid, replicates=range(3, 15), **settings):
             drawer = TableDrawer(parts, {0: request})
             found, expected = (
                 [[measure(table) for measure in parts.measures.values()] for table in tables]
-                for tables in (summed, [drawer.draw(0, replicate) for replicate in replicates])
+                for tables in (summed.each, [drawer.draw(0, replicate) for replicate in replicates])
             )
             assert np.array_equal(found, expected, equal_nan=True), request
+            for measure, scores in zip(parts.measures.values(), np.array(expected).T, strict=True):
+                if measure.vectorised:
+                    assert np.array(_score_together(measure, summed)).tobytes() == scores.tobytes()
 
 
 @pytest.mark.parametrize("model", [model.name for model in MODELS])
@@ -55,6 +59,20 @@ def test_a_run_gives_the_same_values_either_way():
         for names in (["ari", "vi"], ["ari", "vi", "purity"])
     )
     assert_same(summed, whole.sel(measure=["ari", "vi"]))
+
+
+def test_a_vectorised_measure_fails_only_the_tables_on_which_it_fails():
+    def per_pair(table):
+        return 1 / table.pairs.n11
+
+    found = []
+    for name, vectorised in ("together", True), ("singly", False):
+        ps.measure(name, reads="pairs", clamp=True, best=0, vectorised=vectorised)(per_pair)
+        study = sweep({"n_clusters": 30}, experiments="random", measures=name, replicates=120)
+        with pytest.warns(RuntimeWarning, match="values failed"):
+            found.append(run_here(study).value.values)
+    assert np.array_equal(*found, equal_nan=True)
+    assert 0 < np.isnan(found[0]).mean() < 0.5
 
 
 def test_a_users_model_that_fails_once_fails_one_replicate():
