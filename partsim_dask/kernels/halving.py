@@ -13,12 +13,12 @@ _MOST_COINS = 4096
 
 
 @helper
-def _count_ones(bits: np.uint64) -> np.int64:
+def _count_ones(bits: np.uint64) -> int:
     """The set bits, added in pairs, then fours, then bytes."""
     bits -= (bits >> _U(1)) & _U(0x5555555555555555)
     bits = (bits & _U(0x3333333333333333)) + ((bits >> _U(2)) & _U(0x3333333333333333))
     bits = (bits + (bits >> _U(4))) & _U(0x0F0F0F0F0F0F0F0F)
-    return np.int64((bits * _U(0x0101010101010101)) >> _U(56))
+    return np.int64((bits * _U(0x0101010101010101)) >> _U(56))  # type: ignore[return-value]
 
 
 @kernel(STATE, INTS, OUT_INTS)

@@ -102,7 +102,7 @@ class Kernel:
         return self._compiled
 
     def _compile(self) -> Any:
-        options = _options(self._function) | {"nogil": self._nogil}
+        options: Any = _options(self._function) | {"nogil": self._nogil}
         try:
             with cache.caching(self.module, self.name):
                 if found := cache.load(self._function, self._arguments, options):
@@ -124,7 +124,8 @@ def kernel(*arguments: Any, nogil: bool = True) -> Callable[[Function], Function
 
 def helper(function: Function) -> Function:
     """Mark a function that only kernels and other helpers call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_options(function))(function))
+    options: Any = _options(function) | {"no_cpython_wrapper": True}
+    return cast(Function, numba.njit(**options)(function))
 
 
 def allocating(function: Function) -> Function:

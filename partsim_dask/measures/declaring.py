@@ -7,7 +7,8 @@ count the rows and columns. docs/measures.md lists the other symbols.
 from collections.abc import Callable
 from typing import Any
 
-from partsim_dask.scoring import Function, measure
+from partsim_dask.plugins.registry import Function
+from partsim_dask.scoring import measure
 
 
 def similarity(
