@@ -19,7 +19,7 @@ _ROW_COST = 40
 
 @helper
 @allocating
-def _grouped(keys: NDArray, count: int) -> tuple[NDArray, NDArray]:
+def grouped(keys: NDArray, count: int) -> tuple[NDArray, NDArray]:
     """Sort keys below `count` by counting: where each key starts, and the keys' places in order."""
     starts = np.zeros(count + 2, np.int64)
     for key in keys:
@@ -78,7 +78,7 @@ def heaviest_matching(
 
     The result is empty if the searches would take longer than looking at `patience` entries.
     """
-    starts, order = _grouped(rows, height)
+    starts, order = grouped(rows, height)
     # Copied in row order, since the searches read them again and again.
     col_at, weight_at = np.empty(len(order), np.int32), np.empty(len(order))
     for i in range(len(order)):
@@ -94,7 +94,7 @@ def heaviest_matching(
     for entry in range(len(rows)):
         row_choices[rows[entry]] += 1
         col_choices[cols[entry]] += 1
-    for root in _grouped(row_choices, width + 1)[1]:
+    for root in grouped(row_choices, width + 1)[1]:
         # Dijkstra's search ends at a free column, or at a row that gives up its match.
         shortest: Any = 0.0
         last_row, last_entry = root, -1

@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partsim_dask.contingency import Contingency
-from partsim_dask.kernels.assignment import heaviest_matching
-from partsim_dask.kernels.auction import auction_matching
 from partsim_dask.measures import costs
 from partsim_dask.measures.declaring import distance, similarity
+from partsim_dask.measures.matching import FIRST_TRY, matched_entries
 
 # A table that release 0.1 scored and pickled refers to these two names in this module.
 from partsim_dask.measures.overlaps import _Overlaps, _overlaps  # noqa: F401
@@ -24,35 +23,20 @@ _REZAEI = "Rezaei and Fränti 2016"
 # An auction is quick on the weights of `psi`. It is slow on recalls, which tie within each row.
 _PATIENCE_FOR_COUNTS = 100.0
 _PATIENCE_FOR_RECALLS = 5000.0
-_PATIENCE_FOR_PAIR_SETS = 10.0
-# A small table counts as this much larger, which spares compiling the auction for it.
-_SPARE_ENTRIES = 300_000
+_PATIENCE_FOR_PAIR_SETS = FIRST_TRY
 
 
 def _larger_count(table: Contingency) -> int:
     return max(len(table.row_sums), len(table.col_sums))
 
 
-def _matched_entries(table: Contingency, weights: NDArray, patience: float) -> NDArray:
-    """The entries of the heaviest one-to-one matching."""
-    rows, cols, height, width = table.rows, table.cols, len(table.row_sums), len(table.col_sums)
-    # Searches start from rows, and are short while free columns are plentiful.
-    if height > 1.1 * width:
-        rows, cols, height, width = cols, rows, width, height
-    problem = rows, cols, weights, height, width
-    entries = heaviest_matching(*problem, patience * (len(weights) + _SPARE_ENTRIES))
-    if not len(entries):
-        entries = auction_matching(*problem)
-    return entries[entries >= 0]
-
-
 def _matched_elements(table: Contingency) -> int:
     # An auction may fall short by one unit a cluster, so it is exact if an element is worth more.
     counts, worth = table.counts, len(table.row_sums) + len(table.col_sums) + 1.0
     if counts.max() * worth < 2**50:
-        matched = _matched_entries(table, counts * worth, _PATIENCE_FOR_COUNTS)
+        matched = matched_entries(table, counts * worth, _PATIENCE_FOR_COUNTS)
     else:
-        matched = _matched_entries(table, counts.astype(float), math.inf)
+        matched = matched_entries(table, counts.astype(float), math.inf)
     return int(counts[matched].sum())
 
 
@@ -61,7 +45,7 @@ def _matched_shares_less_one(table: Contingency, sizes: NDArray, patience: float
     # As whole numbers, equal shares stay equal along a path, and ties end a search early.
     shares = table.counts / sizes
     weights = np.rint(shares * (2.0**50 / shares.max()))
-    matched = _matched_entries(table, weights, patience)
+    matched = matched_entries(table, weights, patience)
     matches = Counter(zip(table.counts[matched].tolist(), sizes[matched].tolist(), strict=True))
     # The sum can lie within 1e-15 of 1, so it is taken in fixed point. Each share is rounded up,
     # lest an exact 1 turn into a negative result, and the last shift drops that rounding.

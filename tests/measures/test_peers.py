@@ -18,7 +18,8 @@ from partsim_dask import Contingency
 from partsim_dask.auditing.search import Partitions
 from partsim_dask.kernels.assignment import heaviest_matching
 from partsim_dask.kernels.auction import auction_matching
-from partsim_dask.measures import set_matching
+from partsim_dask.kernels.levels import matching_by_levels
+from partsim_dask.measures import matching
 from partsim_dask.scoring import MEASURES
 from tests.measures.strategies import label_pairs
 
@@ -186,11 +187,29 @@ def test_the_matching_is_as_heavy_as_scipys(shape, density, kind, seed):
     best = matrix[linear_sum_assignment(matrix, maximize=True)].sum()
     for entries, slack in [
         (heaviest_matching(*problem, math.inf), 0),
+        (matching_by_levels(*problem, 10**6), 0),
         (auction_matching(*problem), sum(matrix.shape)),
     ]:
         entries = entries[entries >= 0]
         assert len(set(rows[entries])) == len(set(cols[entries])) == len(entries)
         assert 0 <= best - matrix[rows[entries], cols[entries]].sum() <= slack
+
+
+@pytest.mark.parametrize("most", [1, 4, 2**50])
+@pytest.mark.parametrize("entries", [100, 250, 450, 700])
+def test_pruning_leaves_keeps_the_matching_as_heavy_as_scipys(most, entries, monkeypatch):
+    monkeypatch.setattr(matching, "_PRUNED_FROM", 0)
+    rng = np.random.default_rng(entries)
+    for crowded in [0, 90] * 5:
+        a, b = rng.integers(150, size=(2, entries))
+        a[:crowded] = 0
+        table = Contingency.from_labels(a, b)
+        weights = rng.integers(most, size=len(table.counts)) + 1
+        matrix = np.zeros((len(table.row_sums), len(table.col_sums)), np.int64)
+        matrix[table.rows, table.cols] = weights
+        found = matching.matched_entries(table, weights.astype(float), math.inf)
+        assert len(set(table.rows[found])) == len(set(table.cols[found])) == len(found)
+        assert weights[found].sum() == matrix[linear_sum_assignment(matrix, maximize=True)].sum()
 
 
 def test_a_search_that_runs_out_of_patience_gives_the_same_scores(monkeypatch, pair):
@@ -200,8 +219,12 @@ def test_a_search_that_runs_out_of_patience_gives_the_same_scores(monkeypatch, p
         auctions.append(problem)
         return auction_matching(*problem)
 
-    monkeypatch.setattr(set_matching, "heaviest_matching", lambda *problem: np.empty(0, int))
-    monkeypatch.setattr(set_matching, "auction_matching", auction)
+    monkeypatch.setattr(matching, "heaviest_matching", lambda *problem: np.empty(0, int))
+    monkeypatch.setattr(matching, "auction_matching", auction)
+    by_levels = Contingency.from_labels(*pair).score("nca,accuracy")
+    assert by_levels == pytest.approx({name: expected[name] for name in by_levels}, rel=1e-13)
+    assert not auctions
+    monkeypatch.setattr(matching, "_MOST_LEVELS", 0)
     assert Contingency.from_labels(*pair).score("psi,nca,accuracy") == pytest.approx(
         expected, rel=1e-13
     )
