@@ -1,5 +1,6 @@
 """A table that is too large to hold, whose entries come in blocks and are then forgotten."""
 
+import functools
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
@@ -89,6 +90,22 @@ class DealtTable(Contingency):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return DealtTable, (self._known["dealer"], *self._margins(), self.n)
+
+
+def dealt_without_margins(dealer: Dealer, height: int, width: int) -> DealtTable:
+    """The table whose margins take a pass of their own. Empty rows and columns are dropped."""
+    row_sums, col_sums = np.zeros(height, np.int64), np.zeros(width, np.int64)
+    for block in dealer():
+        np.add.at(row_sums, block.rows, block.counts)
+        np.add.at(col_sums, block.cols, block.counts)
+    ranks = (np.cumsum(sums > 0, dtype=np.int32) - 1 for sums in (row_sums, col_sums))
+    dealer = functools.partial(_renumbered, dealer, *ranks)
+    return DealtTable(dealer, row_sums[row_sums > 0], col_sums[col_sums > 0], int(row_sums.sum()))
+
+
+def _renumbered(dealer: Dealer, rows: NDArray, cols: NDArray) -> Iterator[Block]:
+    for block in dealer():
+        yield Block(rows[block.rows], cols[block.cols], block.counts)
 
 
 _STEPS = {"pairs": add_squares, "entropy": add_entropies, "histogram": add_to_histogram}

@@ -1,5 +1,6 @@
 """Experiments on a random share of the elements."""
 
+import itertools
 import math
 from collections.abc import Iterator
 
@@ -7,11 +8,12 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from partsim_dask.contingency.dealt import DealtTable
+from partsim_dask.contingency.dealt import DealtTable, dealt_without_margins
 from partsim_dask.contingency.quantities import Block, concatenated
 from partsim_dask.contingency.table import Contingency, table_from_cells
 from partsim_dask.experiments.base import BaseDraw
 from partsim_dask.experiments.record import experiment
+from partsim_dask.kernels.sizes import pick_by_cluster, picks_by_cluster
 from partsim_dask.models.dealing import (
     Sizes,
     cross,
@@ -142,6 +144,8 @@ def _subsampled_table(
     count, kept = _share(n, shuffled), _share(n, fraction)
     picked = subset_sizes(state, sizes, n, count)
     if not _is_huge(count, len(sizes)):
+        if _is_thinned_in_blocks(n, len(sizes), count, kept):
+            return _thinned_table(state, sizes, picked, kept)
         rows, cols, counts = _shuffled_entries(state, sizes, picked)
         return table_from_cells(rows, cols, subset_sizes(state, counts, n, kept))
     # The subsample is taken before the shuffle. The picked elements that it keeps have a uniform
@@ -150,6 +154,33 @@ def _subsampled_table(
     leaving, arriving = (subset_sizes(state, picked, count, moved) for _ in range(2))
     staying = subset_sizes(state, sizes - picked, n - count, unmoved)
     return _huge_table(state, staying, leaving, arriving)
+
+
+def _is_thinned_in_blocks(n: int, k: float, count: int, kept: int) -> bool:
+    """Whether the table is large, and its subsample is sure to be drawn entry after entry."""
+    return is_large(count, k, k) and picks_by_cluster(int(min(count + k, k * k)), n, kept)
+
+
+def _thinned_table(state: NDArray, sizes: Sizes, picked: Sizes, kept: int) -> Contingency:
+    """The subsample of `_shuffled_entries`, with the same draws, and without holding them."""
+    # The subsample's random numbers follow the shuffle's, so one pass is spent on reaching them.
+    shuffling, diagonal = state.copy(), sizes - picked
+    for block in cross_in_blocks(state, picked, picked, int(picked.sum())):
+        _add_returned(block, diagonal)
+    del block  # It holds on to this pass's deck.
+    dealer = replaying(_thinned_blocks, state, shuffling, diagonal, picked, int(sizes.sum()), kept)
+    return dealt_without_margins(dealer, len(sizes), len(sizes))
+
+
+def _thinned_blocks(
+    state: NDArray, shuffling: NDArray, diagonal: Sizes, picked: Sizes, n: int, kept: int
+) -> Iterator[Block]:
+    shuffled = cross_in_blocks(shuffling.copy(), picked, picked, int(picked.sum()))
+    others = (block.where(block.rows != block.cols) for block in shuffled)
+    for block in itertools.chain([_diagonal(diagonal)], others):
+        counts = np.empty_like(block.counts)
+        n, kept = pick_by_cluster(state, block.counts, n, kept, counts)
+        yield block._replace(counts=counts).where(counts > 0)
 
 
 def _subsample_work(n: int, k: float, k_b: float, fraction: float, shuffled: float) -> Work:
@@ -163,6 +194,9 @@ def _subsample_work(n: int, k: float, k_b: float, fraction: float, shuffled: flo
     entries = min(work.entries + k, k * k, n)
     seconds = work.seconds + 1.4e-4 + k * 2e-7 + entries * 1.2e-7
     kernels = subset_kernel(k, n, count), *work.kernels
+    if _is_thinned_in_blocks(n, k, count, _share(n, fraction)):
+        seconds = 2 * seconds + work.seconds
+        return Work(seconds, work.bytes + 80 * k, min(entries, n * fraction), True, kernels)
     return Work(seconds, work.bytes + 64 * entries, min(entries, n * fraction), False, kernels)
 
 

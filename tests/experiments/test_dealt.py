@@ -49,8 +49,8 @@ def test_blocks_change_no_bit_of_any_measure(monkeypatch):
     assert (held.status == 1).all()
 
 
-@pytest.mark.parametrize("experiment", DEALT)
-@pytest.mark.parametrize("k", [3, 70])
+@pytest.mark.parametrize("experiment", [*DEALT, "subsample"])
+@pytest.mark.parametrize("k", [3, 70, 800])
 def test_a_dealt_table_gives_its_entries_to_a_measure_that_asks(experiment, k, monkeypatch):
     grid = {"n_elements": 3001, "n_clusters": k} | {"perturbation": {"moves": 900}}.get(
         experiment, {}
