@@ -50,12 +50,12 @@ def bench_corrections():
         slower("`rmi_dm`, the same", "`ami`", ami, reduced)
 
 
-def bench_large_k():
-    labels, matchings = random_labels(10**6, 10**5), ("accuracy", "nca", "psi")
+def bench_large_k(k):
+    labels, matchings = random_labels(10**6, k), ("accuracy", "nca", "psi")
     others = [m.name for m in MEASURES if "cells" not in m.reads]
     ari, *times = least_times(*(comparing(labels, name) for name in ("ari", *matchings)), repeat=2)
     for name, seconds in zip(matchings, times, strict=True):
-        slower(f"`{name}`, N = 1e6, k = 1e5", "`ari`", ari, seconds)
+        slower(f"`{name}`, N = 1e6, k = {k:,}", "`ari`", ari, seconds)
     times = dict(zip(others, least_times(*(comparing(labels, m) for m in others)), strict=True))
     slowest = max(times, key=times.get)
     slower(f"The slowest measure with no matching, `{slowest}`", "`ari`", ari, times[slowest], 10)
@@ -95,5 +95,6 @@ def bench_rmi_error():
 def main():
     heading("Measures")
     bench_corrections()
-    bench_large_k()
+    for k in 100_000, 250_000, 300_000:
+        bench_large_k(k)
     bench_rmi_error()

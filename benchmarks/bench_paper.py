@@ -1,15 +1,11 @@
 """The paper's grid as a whole process, against NumPy, scikit-learn and xyzpy."""
 
-import compileall
-import subprocess
 import tempfile
 
 import numpy as np
 
 import partsim_dask as ps
-from benchmarks.harness import faster, fits, heading, paper, peer, run, slower
-
-RELEASE = "04cd7ae"
+from benchmarks.harness import faster, first_release, fits, heading, paper, peer, run, slower
 
 
 def scaled_seconds(name, replicates, expected):
@@ -34,12 +30,8 @@ def first_and_second_run(**environment):
 
 
 def bench_first_run():
-    """With an empty cache, beside the first release, which is taken from the Git history."""
-    with tempfile.TemporaryDirectory() as folder:
-        archive = subprocess.check_output(["git", "archive", RELEASE, "partsim_dask"])
-        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-        compileall.compile_dir(folder, quiet=1)
-        released = {"PYTHONPATH": folder, "PYTHONSAFEPATH": "1"}
+    """With an empty cache, beside the first release."""
+    with first_release() as released:
         rounds = [[first_and_second_run(**released), first_and_second_run()] for _ in range(3)]
     (old_first, old_second), (first, second) = np.min(rounds, axis=0)
     slower("30 replicates, the first run, which compiles", "release 0.1", old_first, first, 0.5)

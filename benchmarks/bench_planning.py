@@ -25,6 +25,8 @@ def main():
     sweeps = {f"`{name}`": ps.Sweep.from_toml(name) for name in SHIPPED} | {
         "20,000 grid points, 1 replicate": random_pairs(1, range(1000, 1200), range(2, 102)),
         "N = 1e8, k = 1e5, 4 tables": random_pairs(4, 1e8, 1e5),
+        "N = 5e8, k = 1e6, by a deck": random_pairs(1, 5e8, 1e6),
+        "N = 2.5e9, k = 1e6, by tiles": random_pairs(1, 2.5e9, 1e6),
     }
     for name, sweep in sweeps.items():
         plan, usage = ps.plan(sweep), run(sweep)

@@ -1,5 +1,6 @@
 """How time and memory follow N, the number of workers and the size of the store."""
 
+import json
 import statistics
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ import partsim_dask as ps
 from benchmarks.harness import (
     duration,
     faster,
+    first_release,
     fits,
     heading,
     least_times,
@@ -28,6 +30,17 @@ started = time.perf_counter()
 ds = ps.load(sys.argv[1])
 ds.value.sel(experiment="random", n_elements=200, measure="ari").mean("replicate").values
 print(time.perf_counter() - started)
+"""
+
+# Identical partitions have a small table, so that the draws are all that takes time and memory.
+BASELINE = """
+import json, time, scipy.sparse, partsim_dask as ps
+def baseline(k):
+    return ps.baseline(ps.Contingency.from_counts(1000 * scipy.sparse.eye_array(k)), draws=3)
+baseline(5000)  # Compiling is not part of the draws.
+started = time.perf_counter()
+means = baseline(10**5)["mean"].values.tolist()
+print(json.dumps([time.perf_counter() - started, *means]))
 """
 
 
@@ -67,13 +80,13 @@ def bench_large_table():
 
 
 def bench_baseline():
-    rng = np.random.default_rng(0)
-    table = ps.Contingency.from_labels(*rng.integers(10**5, size=(2, 10**7)))
-    labels = np.arange(10**7, dtype=np.int32)
-    shuffling, seconds = least_times(
-        lambda: [rng.shuffle(labels) for _ in range(8)], lambda: ps.baseline(table, draws=8)
-    )
-    slower("`ps.baseline`, 8 draws at N = 1e7, k = 1e5", "8 shuffles by NumPy", shuffling, seconds)
+    with first_release() as released:
+        usages = process("-c", BASELINE, **released), process("-c", BASELINE)
+    (old, *expected), (seconds, *found) = (json.loads(usage.output) for usage in usages)
+    np.testing.assert_allclose(found, expected, rtol=1e-9)
+    slower("`ps.baseline`, 3 draws at N = 1e8, k = 1e5", "release 0.1", old, seconds, 0.5)
+    sizes = [f"{usage.total_mb:,.0f} MB" for usage in usages]
+    row("The same, memory in all", f"release 0.1: {sizes[0]}", sizes[1])
 
 
 def bench_workers():

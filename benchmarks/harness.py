@@ -1,5 +1,6 @@
 """Timing, memory and the table that every benchmark prints a row of."""
 
+import compileall
 import json
 import os
 import subprocess
@@ -8,7 +9,7 @@ import tempfile
 import threading
 import time
 import timeit
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ import numpy as np
 import psutil
 
 import partsim_dask as ps
+
+RELEASE = "04cd7ae"
 
 missed = []
 
@@ -55,6 +58,16 @@ def run(sweep, *options, store=None, **environment):
         (file := Path(folder, "sweep.toml")).write_text(sweep.to_toml())
         out = store or Path(folder, "store.zarr")
         return process("-m", "partsim_dask", "run", file, "--out", out, *options, **environment)
+
+
+@contextmanager
+def first_release():
+    """The environment in which a process imports release 0.1, taken from the Git history."""
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", RELEASE, "partsim_dask"])
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        compileall.compile_dir(folder, quiet=1)
+        yield {"PYTHONPATH": folder, "PYTHONSAFEPATH": "1"}
 
 
 def paper(replicates):

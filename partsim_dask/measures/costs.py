@@ -110,7 +110,7 @@ def _search(rows: float, columns: float, entries: float) -> float:
     if not _is_even(rows, columns) or not 2 < entries / smaller < 20:
         return 0.0
     # Near three entries a cluster, the last free rows and columns lie far apart.
-    return 2e-10 * smaller**2 if 2.8 < entries / smaller < 4.2 else 15e-9 * smaller**1.4
+    return (6e-8 if 2.8 < entries / smaller < 4.2 else 15e-9) * smaller**1.3
 
 
 def matching_counts(n: float, rows: float, columns: float, entries: float) -> SecondsAndBytes:

@@ -93,5 +93,7 @@ def cross_work(n: float, height: float, width: float, tiled: bool | None = None)
     if draws_by_entries(n, height, width):
         seconds = grid * (1.2e-7 if n < 2**14 else 2e-7)
         return Work(seconds, 2e7 if dealt else 16 * entries, entries, dealt, kernels)
-    seconds = n * (4e-9 if n < 1e6 else 9e-9 if n < 2e7 else 1.6e-8) + height * 1e-8
+    # A larger deck, and more columns to count in, both mean longer waits for memory.
+    shuffling = 4e-9 if n < 1e6 else 9e-9 if n < 2e7 else 2.5e-8 if n < 2e8 else 4e-8
+    seconds = n * (shuffling + (2e-8 if width > 2e5 else 0)) + height * 1e-8
     return Work(seconds, 4 * n + (2e7 if dealt else 12 * entries), entries, dealt, kernels)

@@ -9,10 +9,6 @@ import json
 import warnings
 from typing import Any
 
-import zarr
-from zarr.codecs import ZstdCodec
-from zarr.storage import MemoryStore
-
 from partsim_dask.store.chunks import CELL_ARRAYS, COMPRESSION
 from partsim_dask.store.manifest import Coordinate, Manifest
 from partsim_dask.store.places import ROOT, Place
@@ -41,6 +37,11 @@ def _with_attributes(root: bytes, manifest: Manifest) -> bytes:
 
 def _draft(manifest: Manifest) -> dict[str, bytes]:
     """Let Zarr lay out an empty store in memory, so that we can choose the order of the writes."""
+    # Zarr is slow to import. A plan never needs it, and a first run starts compiling before it.
+    import zarr
+    from zarr.codecs import ZstdCodec
+    from zarr.storage import MemoryStore
+
     contents: dict[str, Any] = {}
     store = MemoryStore(contents)
     coordinates = manifest.coordinates()
@@ -68,7 +69,10 @@ def _draft(manifest: Manifest) -> dict[str, bytes]:
     return {key: buffer.to_bytes() for key, buffer in contents.items()}
 
 
-def _add_coordinate(store: MemoryStore, name: str, coordinate: Coordinate, is_float: bool) -> None:
+def _add_coordinate(store: Any, name: str, coordinate: Coordinate, is_float: bool) -> None:
+    import zarr
+    from zarr.codecs import ZstdCodec
+
     dimensions, values = coordinate
     length = 2**16 if name == "replicate" else 1024 if values.ndim == 1 else 256
     array = zarr.create_array(
