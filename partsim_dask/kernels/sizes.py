@@ -88,31 +88,32 @@ def _log_share_of_peak(count: int, mean: float) -> float:
     return (count - mode) * math.log(mean) - log_factorial_ratio(count, mode)
 
 
-@helper
-def _draw_histogram(
-    state: NDArray,
+@kernel(STATES, INT, FLOATS, INTS, FLOATS, OUT_INTS, OUT_INT_ROWS)
+def sizes_by_histogram(
+    states: NDArray,
     n: int,
-    k: int,
     means: NDArray,
     order: NDArray,
     tails: NDArray,
     histogram: NDArray,
+    rows: NDArray,
 ) -> None:
-    """The number of clusters of each size s: Poisson(means[s]), given k clusters and n elements.
+    """For each state, fill a row with the sizes of a random histogram, in rising order.
 
+    The number of clusters of each size s is Poisson(means[s]), given k clusters and n elements.
     `order` lists the sizes: two adjacent ones, then the rest from common to rare. `tails[i]` sums
     the means from order[i] on. The counts of the first two follow from k and n, and are accepted
     in proportion to their probability (Arratia and DeSalvo 2016), so the number of trials does
     not grow with k.
     """
     low, high = order[0], order[1]
-    rare = 2
+    row, rare = 0, 2
     while tails[rare] > 1:
         rare += 1
-    while True:
+    while row < len(states):
         for size in range(len(histogram)):
             histogram[size] = 0
-        clusters, elements = k, n
+        state, clusters, elements = states[row], rows.shape[1], n
         for i in range(2, rare):
             count = histogram[order[i]] = poisson(state, means[order[i]])
             clusters -= count
@@ -125,32 +126,18 @@ def _draw_histogram(
             clusters -= 1
             elements -= order[i]
         upper = elements - low * clusters
-        if 0 <= upper <= clusters:
-            histogram[low], histogram[high] = clusters - upper, upper
-            log_chance = _log_share_of_peak(clusters - upper, means[low])
-            log_chance += _log_share_of_peak(upper, means[high])
-            if math.log(uniform(state)) <= log_chance:
-                return
-
-
-@kernel(STATES, INT, FLOATS, INTS, FLOATS, OUT_INTS, OUT_INT_ROWS)
-def sizes_by_histogram(
-    states: NDArray,
-    n: int,
-    means: NDArray,
-    order: NDArray,
-    tails: NDArray,
-    histogram: NDArray,
-    rows: NDArray,
-) -> None:
-    """For each state, fill a row with the sizes of a random histogram, in rising order."""
-    for row in range(len(states)):
-        _draw_histogram(states[row], n, rows.shape[1], means, order, tails, histogram)
-        cluster = np.uint64(0)
-        for size in range(len(histogram)):
-            for _ in range(histogram[size]):
-                rows[row, cluster] = size
-                cluster += np.uint64(1)
+        if not 0 <= upper <= clusters:
+            continue
+        histogram[low], histogram[high] = clusters - upper, upper
+        log_chance = _log_share_of_peak(clusters - upper, means[low])
+        log_chance += _log_share_of_peak(upper, means[high])
+        if math.log(uniform(state)) <= log_chance:
+            cluster = np.uint64(0)
+            for size in range(len(histogram)):
+                for _ in range(histogram[size]):
+                    rows[row, cluster] = size
+                    cluster += np.uint64(1)
+            row += 1
 
 
 def picks_by_cluster(k: int, n: int, sample: int) -> bool:
