@@ -99,9 +99,9 @@ def matching_by_levels(
                 tight_cols[used] = col_at[i]
                 used += profit[row] + price[col_at[i]] == weight_at[i]
             tight_starts[row + 1] = used
-        for row in by_choices:
-            roots[free] = row
-            free += partner[row] < 0
+        for root in by_choices:
+            roots[free] = root
+            free += partner[root] < 0
         marks[:] = 0
         _match_most(roots[:free], (tight_starts, tight_cols), (partner, owner, marks), work)
         fall = level
