@@ -60,7 +60,9 @@ def _numbered(labels: NDArray, counts: NDArray) -> tuple[NDArray[np.int32], NDAr
 def check_total(counts: NDArray[np.int64]) -> None:
     # The float sum guards the integer sum against overflow.
     if counts.sum(dtype=float) > 2 * MAX_ELEMENTS or counts.sum() > MAX_ELEMENTS:
-        raise LabelError(f"the counts sum to more than the limit of {MAX_ELEMENTS:.0e}")
+        raise LabelError(
+            f"the counts sum to more than the limit of {MAX_ELEMENTS:.0e}; scale them down"
+        )
     if not counts.any():
         raise LabelError("the table is empty; give at least one count above 0")
 

@@ -11,14 +11,13 @@ from typing import NamedTuple
 
 from partsim_dask.errors import LabelError, option
 from partsim_dask.labels import words
-from partsim_dask.labels.encoding.ids import first_number
 from partsim_dask.labels.identifiers import ids_in
 from partsim_dask.labels.options import OpenChoice
 from partsim_dask.labels.sheet import Sheet
 
 # The names that pandas and R give to the row numbers that they add.
 _INDEX_NAMES = ("", "index", "Index", "Unnamed: 0", "X", "X.1", "...1")
-_TOO_MANY_FOR_CHANCE = 100
+_MAX_BESIDE_IDS = 8  # since trying a column of numbers for ids means reading the whole file
 
 
 class Roles(NamedTuple):
@@ -38,9 +37,8 @@ def choose_columns(
     labels = list(dict.fromkeys(named)) or sheet.labels or []
     filled = [i for i, cells in enumerate(sheet.sample) if sheet.header(i) or any(cells)]
     free = [column for column in filled if column not in (*labels, *taken)]
-    # An array has no ids, however distinct its labels are.
-    may_have_ids = sheet.ids is None and len(filled) > 1 and (sheet.is_text or sheet.names)
-    like_ids = _like_ids(sheet, free, filled[0], every) if may_have_ids else []
+    searching = sheet.ids is None and sheet.may_have_ids and len(filled) > 1
+    like_ids = _like_ids(sheet, free, filled[0], every) if searching else []
     if every and taken and len(free) == 2:  # a table that counts its pairs of labels
         like_ids = [column for column in like_ids if words.suggests_ids(sheet.header(column))]
     ids = _named_ids(sheet, id_name) if id_name else sheet.ids or like_ids[:1]
@@ -99,34 +97,41 @@ def _named_ids(sheet: Sheet, name: str) -> list[int]:
 
 def _like_ids(sheet: Sheet, columns: list[int], first: int, every: bool) -> list[int]:
     """The columns that could identify the elements, the likeliest first."""
-    ranks: dict[int, int] = {}
+    ranks = {}
     for column in columns:
         name, cells = sheet.header(column), sheet.sample[column]
         numbers = words.are_numbers(cells)
         measured = numbers and any(map(words.is_fraction, cells))
-        # The search reads the whole file, so it is only for narrow ones that have no ids yet.
-        searching = not every and len(columns) <= 8 and min(ranks.values(), default=6) > 2
         if words.names_ids(name):
             ranks[column] = 0
         elif words.names_labels(name) or not words.mostly_distinct(cells) or measured:
             continue
         elif is_row_index(sheet, column):
-            ranks[column] = 6
+            ranks[column] = 4
         elif words.suggests_ids(name):
             ranks[column] = 1
-        # Numbers to the right may be labels or counts, so they need stronger evidence.
-        elif column == first or not numbers or (searching and _identifies(sheet, column)):
-            ranks[column] = 2 + (column != first) + 2 * (not words.all_distinct(cells))
+        elif column == first or not numbers:
+            ranks[column] = 2 if words.all_distinct(cells) else 3
+        elif not every and min(ranks.values(), default=4) > 2 and _identifies(sheet, column):
+            ranks[column] = 2
     return sorted(ranks, key=ranks.__getitem__)
 
 
 def _identifies(sheet: Sheet, column: int) -> bool:
-    """Whether whole numbers are ids. A few in a named column could be distinct by chance."""
+    """Whether numbers after the first column are ids, and not counts or a further clustering.
+
+    They must never repeat. Counts can be distinct by chance, so under a header they must also lie
+    so close together that chance would have given three repeats.
+    """
+    others = [sheet.header(i) for i in range(len(sheet.sample)) if i != column]
+    if len(others) > _MAX_BESIDE_IDS or words.is_like(sheet.header(column), others):
+        return False
     if not words.all_distinct(sheet.sample[column]):
         return False
     ids, _ = ids_in(sheet.read([column], []), [column])
-    telling = len(ids) >= _TOO_MANY_FOR_CHANCE or not sheet.names
-    return ids.is_unique and (telling or first_number(ids) is not None)
+    if not (ids.is_unique and sheet.names):
+        return ids.is_unique
+    return ids.dtype.kind in "iu" and len(ids) ** 2 / 2 >= 3 * (int(ids.max()) - int(ids.min()))
 
 
 def _main_column(sheet: Sheet, labels: list[int]) -> list[int]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from partsim_dask.errors import LabelError
 from partsim_dask.labels import words
 from partsim_dask.labels.encoding.clustering import brief
-from partsim_dask.labels.lines import Rows, columns_of, first_sign, split
+from partsim_dask.labels.lines import Rows, columns_of, first_sign, split, usual_width
 from partsim_dask.labels.options import ONE_COLUMN, FileOptions, OpenChoice
 from partsim_dask.labels.sheet import SAMPLE_ROWS
 from partsim_dask.text import counted
@@ -73,6 +73,8 @@ def _could_list_members(top: TextTop) -> bool:
 def _preamble_lines(top: TextTop) -> Iterator[int]:
     """The lines near the top that would be read as elements, but are unlike those below."""
     cells = ["".join(row) for row in top.rows]
+    if top.first < 2 and cells[1:2] == [""] and _could_be_title(top.rows):
+        yield 1
     narrow = len(top.rows[max(top.first - 1, 0)]) < top.width > 1
     for i in range(top.first, min(_MAX_PREAMBLE_ROWS, len(cells) - 1)):
         cell, below, alone = cells[i], cells[i + 1 :], cells.count(cells[i]) == 1
@@ -83,12 +85,17 @@ def _preamble_lines(top: TextTop) -> Iterator[int]:
             yield i  # fewer cells than the table has, from the first line on
         elif top.width > 1:
             continue
-        elif i == 1 and not cell and " " in cells[0] and cells.count(cells[0]) == 1:
-            yield i  # the empty line below a title
         elif alone and words.is_word(cell) and words.is_word(cells[0]) and words.are_numbers(below):
             yield i  # a word above numbers
         elif i < 5 and _stands_out(cell, below) and cell == str(top.count_lines() - i - 1):
             yield i  # the number of elements
+
+
+def _could_be_title(rows: Rows) -> bool:
+    """Whether the first row, which has an empty one below it, is a phrase that fits no column."""
+    if (width := usual_width(rows[1:])) == 1:
+        return " " in rows[0][0] and rows.count(rows[0]) == 1
+    return any(rows[0][width:]) and not any(words.is_column_name(cell, []) for cell in rows[0])
 
 
 def _stands_out(cell: str, below: list[str]) -> bool:

@@ -8,14 +8,17 @@ import numpy as np
 import pandas as pd
 
 from partsim_dask.errors import LabelError, option
+from partsim_dask.labels import words
 from partsim_dask.labels.columns import Roles, choose_columns, is_row_index, likeliest
 from partsim_dask.labels.encoding.clustering import Clustering, brief
 from partsim_dask.labels.encoding.values import encode
 from partsim_dask.labels.encoding.weights import whole_weights
-from partsim_dask.labels.identifiers import column_sets, id_name, ids_in
+from partsim_dask.labels.identifiers import cleaned, ids_in, smallest_key
 from partsim_dask.labels.options import FileOptions, OpenChoice
 from partsim_dask.labels.sheet import Sheet, no_labels
 from partsim_dask.labels.spelling import from_spellings
+
+_MAX_SEARCHED = 8  # columns among which to look for ids
 
 
 @dataclass
@@ -35,7 +38,8 @@ class LabelFile:
 
     @property
     def id_name(self) -> str:
-        return id_name(self.sheet, self.roles.ids) if self.sheet else "members"
+        """The value of the option `id` that means its ids."""
+        return "+".join(map(self.sheet.name, self.roles.ids)) if self.sheet else "members"
 
     @property
     def has_row_index(self) -> bool:
@@ -49,6 +53,10 @@ class LabelFile:
         counts = (pd.RangeIndex(start, start + len(self)) for start in (0, 1))
         return self.ids is not None and self.ids[0] in (0, 1) and any(map(self.ids.equals, counts))
 
+    @property
+    def has_spare_columns(self) -> bool:
+        return bool(self.roles.unread) or len(self.roles.labels) > 1
+
     def __len__(self) -> int:
         return len(self.clusterings[0].codes)
 
@@ -60,25 +68,37 @@ class LabelFile:
     def set_ids(self, ids: Any) -> None:
         self.change(lambda each: replace(each, ids=ids))
 
+    def possible_ids(self) -> pd.DataFrame:
+        """The columns that could be ids, or a part of them, by name and as text."""
+        sheet, (ids, labels, unread) = self.sheet, self.roles
+        if sheet is None:
+            return pd.DataFrame({self.id_name: self.ids.astype(str)})
+        # Of several columns of labels, one may really hold ids. An array has none.
+        spare = [*unread, *(labels if len(labels) > 1 or not sheet.names else [])]
+        columns = ids + [i for i in spare if not words.names_labels(sheet.header(i))]
+        columns = [i for i in columns if not any(map(words.is_fraction, sheet.sample[i]))]
+        columns = [i for i in columns if sheet.may_have_ids and not is_row_index(sheet, i)]
+        columns = sorted(columns, key=lambda i: not words.suggests_ids(sheet.header(i)))
+        if not (columns := columns[:_MAX_SEARCHED]):
+            return pd.DataFrame()
+        frame = sheet.read(columns, []).loc[self.clusterings[0].rows]
+        return pd.DataFrame({sheet.name(i): cleaned(frame[i]) for i in columns})
+
     def check_ids(self) -> None:
         """Refuse an id that repeats, and suggest columns whose values do not."""
-        ids, sheet = self.ids, self.sheet
+        ids = self.ids
         # For text, the array finds its distinct values far sooner than the index does.
-        if ids is None or sheet is None or (ids.dtype.kind != "O" and ids.is_unique):
+        if ids is None or (ids.dtype.kind != "O" and ids.is_unique):
             return
         if len(ids.array.unique()) == len(ids):
             return
         again = self.clusterings[0].place(int(ids.duplicated().argmax()))
-        cause, otherwise = f"{self.path} repeats an id at {again}", "give each element one row"
-        unnamed = [] if sheet.names else self.roles.labels  # a representative and a member
-        spare = [i for i in (*self.roles.unread, *unnamed) if not is_row_index(sheet, i)]
-        columns = [*self.roles.ids, *spare]
-        frame = sheet.read(columns, [])
-        for key in column_sets(sheet, columns) if spare else []:
-            if len(key) < len(sheet.sample) and ids_in(frame, key)[0].is_unique:
-                raise OpenChoice(cause, "id", id_name(sheet, key), f"or {otherwise}")
+        cause, way_out = f"{self.path} repeats an id at {again}", "give each element one row"
+        key = smallest_key(self.possible_ids())
+        if key and self.sheet and len(key) < len(self.sheet.sample):
+            raise OpenChoice(cause, "id", "+".join(key), f"or {way_out}")
         raise LabelError(
-            f"{cause}; {otherwise}, since clusters cannot overlap (or, if the column "
+            f"{cause}; {way_out}, since clusters cannot overlap (or, if the column "
             f"{self.id_name!r} holds labels, name it with {option('column')})"
         )
 

@@ -23,7 +23,8 @@ def find_header(
     width = usual_width(rows)
     titles = _count_titles(rows, width, wanted)
     first, below = rows[titles], columns_of(rows[titles + 1 :], max(width, len(rows[titles])))
-    if len(first) == width - 1 and words.is_word(first[-1]) and words.mostly_distinct(below[0]):
+    is_name = bool(first) and words.is_word(first[-1]) and not words.is_like(first[-1], below[-1])
+    if len(first) == width - 1 and is_name and words.mostly_distinct(below[0]):
         first = ["", *first]  # R leaves out the header of its row names
     found = given or _is_header(first, below, wanted)
     is_header = (tabular or width > 1) if found is None else found

@@ -59,7 +59,7 @@ class FileOptions:
             return "yes" if value else "no"
         if key == "separator":
             value = separator_name(value)
-        return ("labels" if key == "layout" else "auto") if value is None else value
+        return "auto" if value is None else value
 
 
 def separator_name(sign: str | None) -> str | None:

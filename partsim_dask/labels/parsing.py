@@ -17,7 +17,7 @@ from partsim_dask.errors import LabelError, option
 from partsim_dask.labels.lines import Rows
 from partsim_dask.labels.options import ONE_COLUMN
 
-_PIECE_BYTES = 2**24
+_PIECE_BYTES = 2**22  # small enough for the parser to stay in the processor's cache
 _PIECE_BYTES_PER_COLUMN = 2**17
 _THREADS = min(max((os.cpu_count() or 1) // 2, 1), 8)  # two files are read at a time
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")

@@ -41,6 +41,11 @@ class Sheet:
         if not self.sample or not self.sample[0]:
             raise no_labels(self.path)
 
+    @property
+    def may_have_ids(self) -> bool:
+        """An array has no ids, however distinct its labels are, and nor has a lone column."""
+        return len(self.sample) > 1 and (self.is_text or self.names is not None)
+
     def header(self, column: int) -> str:
         return self.names[column] if self.names else ""
 

@@ -107,15 +107,22 @@ def _separator(lines: list[str], tabular: bool, path: str) -> str:
 def _look_like_columns(rows: Rows, width: int, how_many: Callable[..., bool]) -> bool:
     """Tells a table from labels that hold the sign, such as `B, naive` or `Cluster 3`.
 
-    A table has a header, a column of ids, or numbers in `how_many` (any or all) of its columns.
+    A table has a header, numbers in `how_many` (any or all) of its columns, or rows that hardly
+    repeat.
     """
-    columns = columns_of([row for row in rows if len(row) == width], width)
+    # What stands above the first row of the usual width may be a title.
+    rows = list(itertools.dropwhile(lambda row: len(row) != width, filter(any, rows)))
+    fitting = [row for row in rows if len(row) == width]
+    columns = columns_of(fitting, width)
     below = [column[1:] or column for column in columns]
     names = [words.is_column_name(column[0], column[1:]) for column in columns]
-    if how_many(names) or (any(names) and len(columns[0]) == sum(map(any, rows))):
+    if how_many(names) or (any(names) and fitting == rows):
         return True
-    if how_many(map(words.are_numbers, below)):
+    # A header comes again below where files were joined.
+    if how_many(words.are_numbers([c for c in col if c != col[0]] or col) for col in columns):
         return True
-    varied = width > 2 or len(set(below[0])) > 1
-    has_ids = words.mostly_distinct(below[0]) or (varied and any(map(words.all_distinct, below)))
-    return has_ids and len(columns[0]) > max(2, sum(map(any, rows)) // 2)
+    varied = sum(len(set(column)) > 1 for column in below) > 1
+    distinct = words.mostly_distinct(below[0]) or (
+        varied and words.all_distinct(list(map(str, fitting)))
+    )
+    return distinct and len(fitting) > max(2, len(rows) // 2)

@@ -15,7 +15,8 @@ from partsim_dask.labels.encoding.clustering import Clustering
 from partsim_dask.labels.files import LabelFile, read_sheet
 from partsim_dask.labels.formats import open_file, open_images
 from partsim_dask.labels.options import FileOptions, OpenChoice
-from partsim_dask.labels.pairing import better_ids, pair_rows, unused_ids
+from partsim_dask.labels.pairing import pair_rows
+from partsim_dask.labels.shared_columns import better_ids
 from partsim_dask.labels.sheet import Sheet
 
 T = TypeVar("T")
@@ -62,9 +63,11 @@ class _FileArgument:
         return self.sheet is not None and self.sheet.find(column) is not None
 
     def would_change_by(self, column: str) -> bool:
-        """Whether naming this column for all files would replace the labels of this one."""
-        found = self.sheet.find(column) if self.sheet and not self.has_own_column else None
-        return found is not None and found not in self.labels
+        """Whether naming this column for all files would change what this one gives."""
+        if self.sheet is None or self.has_own_column:
+            return False
+        found = self.sheet.find(column)
+        return len(self.labels) > 1 if found is None else found not in self.labels
 
 
 def read_files(
@@ -109,8 +112,11 @@ def read_files(
         if not order and not options[i].id and (choices := better_ids(files[0], files[i])):
             raise _advice(dict(zip((0, i), choices, strict=True)), sources)
     matched = pair_rows(files, order)
-    if not order and files[0].ids is None:
-        notes += filter(None, map(unused_ids, files))
+    notes += [
+        f"{file.path} has further columns; if they hold ids, set {option('id')}"
+        for file in files
+        if file.ids is None and file.roles.unread and not (order or file.roles.ids)
+    ]
     found = [(file.path, each.name, each) for file in files for each in file.clusterings]
     first_of_each = {role: each for f in reversed(files) for role, each in f.further.items()}
     return Reading(found, first_of_each, matched, list(dict.fromkeys(notes)))
@@ -145,16 +151,18 @@ def _advice(choices: Mapping[int, OpenChoice], sources: list[_FileArgument]) -> 
     if key == "as_text":
         return choices[at]
     if key == "column":
-        if sources[at].columns:
-            return LabelError(
-                f"{choices[at].cause}; name only one, as in {sources[at].path}:{value}"
-            )
         others = [each for i, each in enumerate(sources) if asked.get(i) != value]
-        if any(each.would_change_by(value) for each in others):
+        if sources[at].columns or any(each.would_change_by(value) for each in others):
             cause, path = choices[at].cause, sources[at].path
             return LabelError(f"{cause}; give the file as {path}:{value} (or with another column)")
         return choices[at]
     values = [asked.get(i, each.options.spelt(key)) for i, each in enumerate(sources)]
+    if key == "layout":
+        # "labels" is plainer than "auto", but it would silence the doubts of a file not yet read.
+        values = [
+            "labels" if value == "auto" and each.labels else value
+            for value, each in zip(values, sources, strict=True)
+        ]
     values = values[:1] if len(set(values)) == 1 else values
     return LabelError(choices[at].worded(" ".join(option(key, each) for each in values)))
 

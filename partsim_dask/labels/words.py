@@ -18,6 +18,11 @@ _LABEL_WORDS = frozenset(
 # A column of one of these names holds ids even if they repeat, which is then an error.
 _ID_NAMES = frozenset({"id", "node", "vertex", "barcode", "element", "item"})
 _ID_WORDS = _ID_NAMES | {"name", "cell", "sample", "index", "key", "row", "member"}
+# Things that get clustered. As a column's whole name these suggest ids, unlike in `gene_count`.
+_THINGS = frozenset(
+    {"patient", "subject", "person", "user", "customer", "record", "document", "doc", "image"}
+    | {"gene", "protein", "sequence", "contig", "accession", "uid", "no", "nr", "number", "code"}
+)
 
 
 def is_missing(cell: str) -> bool:
@@ -75,7 +80,8 @@ def is_plain_label_name(name: str) -> bool:
 
 
 def suggests_ids(name: str) -> bool:
-    return bool(_words(name) & _ID_WORDS) and not names_labels(name)
+    words = _words(name)
+    return bool(words & _ID_WORDS or (words and words <= _THINGS)) and not names_labels(name)
 
 
 def names_ids(name: str) -> bool:

@@ -1,14 +1,28 @@
 """Each refusal names its cause, and the option that it suggests first gives the right score."""
 
+import ast
+import inspect
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from tests.labels.writers import ARI, A, B, first_advice, follow_advice
-
-SHUFFLED = (7, 2, 10, 0, 5, 11, 3, 8, 1, 6, 9, 4)
+import partsim_dask as ps
+from tests.labels.refusals import COUNTS, FILES, OBJECTS
+from tests.labels.writers import (
+    ARI,
+    IDS,
+    PLAIN,
+    SHUFFLED,
+    WORDS,
+    A,
+    B,
+    first_advice,
+    follow_advice,
+    text,
+    write,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -16,19 +30,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def text(pattern, labels=B, names="012", order=range(12), head=""):
-    """`i` and `n` number the element from 0 and from 1, and `row` numbers the row."""
-    lines = (
-        pattern.format(x=names[labels[i]], i=i, n=i + 1, row=row, part="xy"[i % 2], half=i // 2)
-        for row, i in enumerate(order, 1)
-    )
-    return head + "".join(f"{line}\n" for line in lines)
-
-
-PLAIN = text("{x}", A)
-IDS = text("{n},{x}", A, head="id,cluster\n")
 PREAMBLE = "Partition file\n3\n12\n"
-WORDS = ["T", "B", "NK"]
 
 # The reference, the candidate, words of the cause, and the advice.
 ADVISED = {
@@ -111,6 +113,28 @@ ADVISED = {
         "preamble",
         "--skip-rows 0 --skip-rows 2",
     ),
+    "a title above a table with spaces": (
+        text("s{n},{x}", A, head="id,cluster\n"),
+        text("s{n} s{x}", head="Results of run 3\n\n"),
+        "preamble",
+        "--skip-rows 0 --skip-rows 2",
+    ),
+    "ids of two columns, with spaces and a title": (
+        text("{part},{half},{x}", A, head="source,unique_id,cluster\n"),
+        text(
+            "{part} {half} {x}",
+            order=SHUFFLED,
+            head="Linked on Monday at noon\n\nsource unique_id cluster\n",
+        ),
+        "seem to be the elements' ids",
+        "--id source+unique_id",
+    ),
+    "a shuffled numbering to the right": (
+        PLAIN,
+        text("{x},{n}", order=SHUFFLED, head="cluster,kz\n"),
+        "an order of its own",
+        "--sort-ids",
+    ),
     "a cluster on each line": (
         IDS,
         "1 2 3 12\n4 5 6 7\n8 9 10 11\n",
@@ -186,6 +210,12 @@ ADVISED = {
         "several columns or one label",
         "--separator auto --separator none",
     ),
+    "two clusterings with a comma": (
+        PLAIN,
+        text("{x},{x}"),
+        "decimal comma",
+        "--separator auto --separator comma",
+    ),
     "a decimal comma": (PLAIN, text("{x},0"), "decimal comma", "--separator auto --separator none"),
     "Latin text": (
         PLAIN,
@@ -214,7 +244,7 @@ def test_the_first_advice_gives_the_right_score(partsim, case):
     a, b, cause, advice = ADVISED[case]
     found, messages = follow_advice(partsim, *saved(a, b))
     assert cause in messages[0] and first_advice(messages[0]) == advice.split()
-    assert found["scores"] == {"ari": ARI}, messages
+    assert all(each["scores"] == {"ari": ARI} for each in found.get("comparisons", [found]))
 
 
 # Faults that no option mends: the candidate, the message, and the change that it asks for.
@@ -254,13 +284,50 @@ def test_the_change_that_is_asked_for_gives_the_right_score(partsim, case):
     assert follow_advice(partsim, *saved(PLAIN, content))[0]["scores"] == {"ari": ARI}
 
 
-def test_a_shared_column_in_another_order_shows_a_shuffle(partsim):
-    a = text("{part},{x}", A, head="batch,cluster\n")
-    b = text("{part},{x}", order=SHUFFLED, head="batch,cluster\n")
-    found, (message,) = follow_advice(partsim, *saved(a, b))
-    assert found is None and "'batch' is in one order in a.txt and in another" in message
-    in_order = saved(a, text("{part},{x}", head="batch,cluster\n"))
-    assert follow_advice(partsim, *in_order)[0]["scores"] == {"ari": ARI}
+REFUSALS = [*FILES, *OBJECTS, *COUNTS]
+
+
+@pytest.mark.parametrize("case", REFUSALS, ids=[cause for _, cause, _ in REFUSALS])
+def test_the_call_that_is_asked_for_gives_the_right_score(case):
+    refused, cause, mended = case
+    with pytest.raises(ps.InputError, match=cause):
+        refused()
+    assert mended() == ARI
+
+
+def places_that_refuse():
+    """Each line that makes a message about users' clusterings, as (file, line)."""
+    package = Path(ps.__file__).parent
+    reader = {"LabelError", "OpenChoice", "NothingLeft", "InputError"}
+    scopes = [("labels/**/*.py", reader), ("comparing/*.py", {"LabelError"})]
+    scopes += [(f"contingency/{name}.py", reader) for name in ("totals", "building")]
+    return {
+        (str(path), node.lineno)
+        for pattern, errors in scopes
+        for path in package.glob(pattern)
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Call) and getattr(node.func, "id", None) in errors
+    }
+
+
+def test_the_advice_of_every_message_is_followed_by_some_test(partsim, monkeypatch):
+    reached = set()
+
+    def record(error, *_):
+        frame = inspect.currentframe()
+        while frame.f_locals.get("self", frame.f_locals.get("error")) is error:
+            frame = frame.f_back
+        reached.add((frame.f_code.co_filename, frame.f_lineno))
+
+    monkeypatch.setattr(ps.InputError, "__init__", record, raising=False)
+    for case in ADVISED:
+        test_the_first_advice_gives_the_right_score(partsim, case)
+    for case in MENDED:
+        test_the_change_that_is_asked_for_gives_the_right_score(partsim, case)
+    for case in REFUSALS:
+        test_the_call_that_is_asked_for_gives_the_right_score(case)
+    test_a_sheet_is_advised(partsim)
+    assert sorted(places_that_refuse() - reached) == []
 
 
 @pytest.mark.parametrize("order", [lambda frame: frame.sample(frac=1, random_state=0), np.flipud])
@@ -273,22 +340,20 @@ def test_ids_are_found_where_the_first_rows_have_one_source(partsim, order):
     assert "--id doc+line" in message and found["scores"] == {"ari": 1}
 
 
-def test_measurements_are_not_advised_to_become_singletons(partsim):
-    found, (message,) = follow_advice(partsim, *saved(PLAIN, text("0.{n}7")))
-    assert found is None and "measurements" in message
+@pytest.mark.parametrize("n", [12, 150])
+def test_counts_that_happen_not_to_repeat_are_no_ids(partsim, n):
+    labels = np.arange(n) % 3
+    counts = np.random.default_rng(0).choice(9000, n, replace=False)
+    pd.DataFrame({"cluster": labels, "n_genes": counts}).to_csv("b.csv", index=False)
+    pd.DataFrame({"id": range(n), "cluster": labels}).to_csv("a.csv", index=False)
+    found, messages = follow_advice(partsim, "a.csv", "b.csv")
+    assert (found["scores"], messages) == ({"ari": 1}, [])
 
 
-def test_a_title_above_members_is_skipped_on_advice(partsim):
-    files = saved(IDS, "Communities found\n1 2 3 12\n4 5 6 7\n8 9 10 11\n")
-    found, messages = follow_advice(partsim, *files, "--layout", "labels", "--layout", "clusters")
-    assert "like a title" in messages[0] and found["scores"] == {"ari": ARI}
-
-
-def test_a_column_that_both_files_have_is_advised_for_one_only(partsim):
-    a = text("{n},{x},z", A, head="id,cluster,k3\n")
-    _, (message,) = follow_advice(partsim, *saved(a, text("{n},{x},0.5", head="id,k3,p\n")))
-    assert "give the file as b.txt:k3" in message
-    assert follow_advice(partsim, "a.txt", "b.txt:k3")[0]["scores"] == {"ari": ARI}
+def test_a_short_first_line_of_members_is_no_header(partsim):
+    lines = ["s8,s9", "s1,s2,s3", "s4,s5,s6"]
+    found, _ = follow_advice(partsim, write("a.csv", lines[::-1]), write("b.csv", lines))
+    assert (found["scores"], found["n_elements"]) == ({"ari": 1}, 8)
 
 
 def test_a_sheet_is_advised(partsim):

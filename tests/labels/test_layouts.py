@@ -8,6 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 from tests.labels.writers import (
     ARI,
     EFFORT,
+    LINKED,
     NUMBERED,
     TABLES,
     TEXTS,
@@ -49,8 +50,8 @@ def saved(draw, name, layouts, labels, id_pattern):
     names = draw(st.sampled_from([None, ["T cell", "B", "NK", "Mono", "pDC"], [7, 100, 3, 5, 1]]))
     rows = draw(st.permutations(elements(labels, id_pattern, names)))
     sign = draw(st.sampled_from(",;\t| "))
-    if layout in TABLES:
-        header, cells = TABLES[layout](rows)
+    if table := (TABLES | LINKED).get(layout):
+        header, cells = table(rows)
         order = draw(st.permutations(range(len(cells[0]))))
         lines = table_lines(header, cells, sign, order)
     else:
@@ -68,12 +69,13 @@ def saved(draw, name, layouts, labels, id_pattern):
 @st.composite
 def pairs(draw):
     n = draw(st.integers(8, 16))
-    a, b = (draw(st.lists(st.integers(0, k), min_size=n, max_size=n)) for k in (2, 4))
+    a = draw(st.lists(st.integers(0, 2), min_size=n, max_size=n))
+    # Related clusterings, because unrelated ones score much the same however they are paired.
+    changes = draw(st.dictionaries(st.integers(0, n - 1), st.integers(0, 4)))
+    b = [changes.get(i, label) for i, label in enumerate(a)]
     pattern = draw(st.sampled_from(["{}", "{}", "seq_{}", "1{:02}7"]))
     layouts = [layout for layout in LAYOUTS if pattern == "{}" or layout not in NUMBERED]
-    if pattern == "1{:02}7":
-        # A few numbers with gaps could be counts. Only another file's ids show that they are ids.
-        layouts = [layout for layout in layouts if layout not in ("plain", "one column", "arff")]
+    layouts = draw(st.sampled_from([layouts] * 5 + [list(LINKED)]))
     files = [draw(saved(name, layouts, each, pattern)) for name, each in (("a", a), ("b", b))]
     return adjusted_rand_score(a, b), files
 

@@ -9,12 +9,12 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from IPython.lib.pretty import pretty
 from sklearn.metrics import adjusted_rand_score
 
 import partsim_dask as ps
-from tests.labels.writers import ARI, A, B
+from tests.labels.writers import ARI, SHUFFLED, A, B
 
-SHUFFLED = [7, 2, 10, 0, 5, 11, 3, 8, 1, 6, 9, 4]
 MEMBERS = [{0, 1, 2, 11}, {3, 4, 5, 6}, {7, 8, 9, 10}]
 
 
@@ -125,3 +125,12 @@ def test_the_communities_of_igraph():
     a, b = graph.community_multilevel(), graph.community_walktrap().as_clustering()
     expected = pytest.approx(igraph.compare_communities(a, b, "adjusted_rand"))
     assert ari(a, b) == expected and ari(a.membership, b) == expected
+
+
+def test_a_notebook_shows_what_was_read():
+    shown = pretty(ps.compare(dict(enumerate(A)), {i: min(B[i], 1) for i in SHUFFLED}, "ri"))
+    assert shown.splitlines()[1:] == [
+        "a: 3 clusters, the largest with 33.3% of 12 elements",
+        "b: 2 clusters, the largest with 66.7% of 12 elements",
+        "matched by id",
+    ]

@@ -13,6 +13,21 @@ EFFORT = int(os.environ.get("PARTSIM_FUZZ", "1"))
 A = [0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2]
 B = [0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 0]
 ARI = 0.3125  # counted by hand: 9 pairs together in both, 18 in each, and 66 in all
+SHUFFLED = [7, 2, 10, 0, 5, 11, 3, 8, 1, 6, 9, 4]
+WORDS = ["T", "B", "NK"]
+
+
+def text(pattern, labels=B, names="012", order=range(12), head=""):
+    """`i` and `n` number the element from 0 and from 1, and `row` numbers the row."""
+    lines = (
+        pattern.format(x=names[labels[i]], i=i, n=i + 1, row=row, part="xy"[i % 2], half=i // 2)
+        for row, i in enumerate(order, 1)
+    )
+    return head + "".join(f"{line}\n" for line in lines)
+
+
+PLAIN = text("{x}", A)
+IDS = text("{n},{x}", A, head="id,cluster\n")
 
 
 class Element(NamedTuple):
@@ -57,9 +72,29 @@ TABLES = {
         ["", "patient", "cluster", "score"],
         [[str(i), r.id, r.label, f"0.{i}5"] for i, r in enumerate(rows, 1)],
     ),
+    "further columns": lambda rows: (
+        ["barcode", "batch", "n_genes", "cluster"],
+        [[r.id, "xy"[r.number % 2], str(r.number**2 * 37 % 9001), r.label] for r in rows],
+    ),
     "row numbers named X": lambda rows: (
         ["X", "patient", "cluster"],
         [[str(i), r.id, r.label] for i, r in enumerate(rows, 1)],
+    ),
+}
+
+# Tables whose ids take two columns, so that they can be matched only with each other.
+LINKED = {
+    "linked": lambda rows: (
+        ["source", "unique_id", "cluster"],
+        [["xy"[r.number % 2], str(r.number // 2), r.label] for r in rows],
+    ),
+    "linked, named otherwise": lambda rows: (
+        ["doc", "offset", "cluster_id", "cluster_size"],
+        [
+            ["xy"[r.number % 2], str(r.number // 2), r.label, str(len(cluster))]
+            for cluster in clusters(rows)
+            for r in cluster
+        ],
     ),
 }
 

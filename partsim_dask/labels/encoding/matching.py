@@ -118,8 +118,8 @@ def _count_from_0_and_1(a: Clustering, b: Clustering) -> bool:
 
 def _other_ids(a: Clustering, b: Clustering, only_b: Codes, only_a: Codes) -> LabelError:
     """The error for ids that do not match, with the way out that fits the cause."""
-    in_order = ascend(a.ids) and ascend(b.ids)
-    if a.rows is not None:
+    in_order, is_file = ascend(a.ids) and ascend(b.ids), a.rows is not None
+    if is_file:
         by_order = "pass --by-position" if in_order else "pass --sort-ids"
     else:
         by_order = "pass plain arrays" if in_order else "pass plain arrays, each sorted by its ids"
@@ -128,12 +128,16 @@ def _other_ids(a: Clustering, b: Clustering, only_b: Codes, only_a: Codes) -> La
             f"the indexes differ: the ids of {a.name} count from {first_number(a.ids)}, and those "
             f"of {b.name} from {first_number(b.ids)}; if they are the same elements, {by_order}"
         )
-    if len(only_a) == len(a.ids):
+    # Dropping is no remedy where most of both lists would go: one column is then not the ids.
+    if (shared := len(a.ids) - len(only_a)) < min(len(a.ids), len(b.ids)) / 2:
+        same_ids = "use the same ids" + f", or name other columns with {option('id')}" * is_file
         counting = len(a.ids) == len(b.ids) and None not in map(first_number, (a.ids, b.ids))
         return LabelError(
-            f"the indexes of {a.name} and {b.name} share no id ({brief(a.ids[0])} against "
-            f"{brief(b.ids[0])}); "
-            + (f"if they count the same elements, {by_order}" if counting else "use the same ids")
+            f"the indexes of {a.name} and {b.name} share "
+            f"{f'only {shared:,} ids' if shared > 1 else 'only one id' if shared else 'no id'} "
+            f"({brief(a.ids[only_a[0]])} against {brief(b.ids[0])}); "
+            + (f"if they count the same elements, {by_order}" if counting else same_ids)
+            + (f" (or, for the others, {set_missing()})" if shared else "")
         )
     has, lacks, at = (b, a, only_b[0]) if len(only_b) else (a, b, only_a[0])
     unmatched = counted(len(only_a) + len(only_b), "element")
