@@ -12,14 +12,12 @@ from partsim_dask.cli.explain import (
     print_explanation,
 )
 from partsim_dask.cli.output import (
-    add_format_option,
-    add_plugin_option,
-    add_set_option,
     print_json,
     print_rows,
     say,
 )
 from partsim_dask.cli.reading import add_reading_options, read_lineup
+from partsim_dask.cli.scoring import add_draw_options, add_scoring_options, chosen_measures
 from partsim_dask.errors import InputError
 from partsim_dask.text import counted
 
@@ -44,21 +42,16 @@ def register(commands: Any) -> None:
     )
     add = parser.add_argument
     add("files", nargs="+", metavar="FILE", help="a label file, or FILE:COLUMN")
-    add("--measures", metavar="NAMES", help="names, families or all (default: ri,ari,vi,nvi)")
-    add_set_option(parser)
+    add_scoring_options(parser)
     add("--all-pairs", action="store_true", help="compare every clustering with every other")
     add("--by", metavar="COLUMN", help="score within each group of this column")
     add("--heatmap", metavar="PICTURE", help="also draw the scores, as .png, .pdf or .svg")
-    add("--scheduler", metavar="ADDRESS", help="a Dask scheduler to compute on (default: threads)")
-    add_format_option(parser)
-    add_plugin_option(parser)
 
-    add = parser.add_argument_group("chance and uncertainty").add_argument
+    group = parser.add_argument_group("chance and uncertainty")
+    add = group.add_argument
     add("--baseline", action="store_true", help="set each score against chance, with a p-value")
     add("--bootstrap", action="store_true", help="give each score an interval")
-    add("--draws", type=int, default=999, metavar="N", help="tables to draw (default: 999)")
-    add("--confidence", type=float, default=0.95, metavar="SHARE", help="default: 0.95")
-    add("--seed", type=int, default=0, metavar="N", help="default: 0")
+    add_draw_options(group)
 
     add_explain_options(parser)
     add_reading_options(parser)
@@ -68,11 +61,8 @@ def register(commands: Any) -> None:
 def _compare(arguments: argparse.Namespace) -> None:
     from partsim_dask.comparing.files import pair_records, records_by_group
     from partsim_dask.comparing.many import score_grid
-    from partsim_dask.plugins.catalog import load_plugins
-    from partsim_dask.scoring import select_measures
 
-    load_plugins(arguments.plugin)
-    measures = select_measures(arguments.measures, dict(arguments.parameters))
+    measures = chosen_measures(arguments)
     if arguments.heatmap:
         from partsim_dask.analysis.plots.pairwise import check_picture_name
 

@@ -5,14 +5,12 @@ from typing import Any
 
 from partsim_dask.cli.output import (
     READABLE_FORMATS,
-    add_format_option,
-    add_plugin_option,
-    add_set_option,
     print_json,
     print_rows,
     say,
 )
 from partsim_dask.cli.reading import add_reading_options, read_lineup
+from partsim_dask.cli.scoring import add_draw_options, add_scoring_options, chosen_measures
 from partsim_dask.errors import InputError
 
 _READABLE_FIELDS = ("score_x", "score_y", "difference", "std", "low", "high", "closer")
@@ -23,14 +21,8 @@ def register(commands: Any) -> None:
     parser = commands.add_parser("contrast", help=about, description=about)
     add = parser.add_argument
     add("files", nargs="+", metavar="FILE", help="the reference, X and Y, as FILE or FILE:COLUMN")
-    add("--measures", metavar="NAMES", help="names, families or all (default: ri,ari,vi,nvi)")
-    add_set_option(parser)
-    add("--draws", type=int, default=999, metavar="N", help="resamples to score (default: 999)")
-    add("--confidence", type=float, default=0.95, metavar="SHARE", help="default: 0.95")
-    add("--seed", type=int, default=0, metavar="N", help="default: 0")
-    add("--scheduler", metavar="ADDRESS", help="a Dask scheduler to compute on (default: threads)")
-    add_format_option(parser)
-    add_plugin_option(parser)
+    add_scoring_options(parser)
+    add_draw_options(parser)
     add_reading_options(parser)
     parser.set_defaults(command=_contrast)
 
@@ -38,12 +30,9 @@ def register(commands: Any) -> None:
 def _contrast(arguments: argparse.Namespace) -> None:
     from partsim_dask.comparing.contrasting import contrast_lineup
     from partsim_dask.comparing.draws import check_draws
-    from partsim_dask.plugins.catalog import load_plugins
-    from partsim_dask.scoring import select_measures
 
     check_draws(arguments.draws, arguments.seed, arguments.confidence)
-    load_plugins(arguments.plugin)
-    measures = select_measures(arguments.measures, dict(arguments.parameters))
+    measures = chosen_measures(arguments)
     lineup = read_lineup(arguments, arguments.files, all_columns=len(arguments.files) == 1)
     if len(lineup.names) != 3:
         raise InputError(

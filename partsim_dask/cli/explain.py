@@ -43,10 +43,11 @@ def explain_if_asked(arguments: argparse.Namespace, lineup: "Lineup") -> "Explan
     explanation = explain_lineup(lineup, 0, 1)
     if arguments.picture:
         from partsim_dask.analysis.plots.pairwise import check_picture_name
+        from partsim_dask.comparing.explanation import save_picture
         from partsim_dask.comparing.picture import MAX_WORST
 
         check_picture_name(arguments.picture)
-        explanation._save(arguments.picture, min(arguments.worst or 15, MAX_WORST))
+        save_picture(explanation, arguments.picture, min(arguments.worst or 15, MAX_WORST))
         say(f"Wrote {arguments.picture}")
     return explanation
 

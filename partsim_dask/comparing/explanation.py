@@ -130,12 +130,6 @@ class Explanation:
 
         return self._draw(worst, partial(pyplot.figure, FigureClass=TrueTypeFigure))
 
-    def _save(self, path: str, worst: int) -> None:
-        """Write the picture without pyplot, which would look for a screen."""
-        from partsim_dask.analysis.plots.saving import TrueTypeFigure, save_figure
-
-        save_figure(self._draw(worst, TrueTypeFigure), [path])
-
     def _draw(self, worst: int, new_figure: Any) -> "Figure":
         from partsim_dask.comparing.picture import draw_overlaps
 
@@ -172,6 +166,13 @@ class Explanation:
 
     def _repr_html_(self) -> str:
         return f"<p>{self.summary}</p>{self.clusters.head(_ROWS_SHOWN).to_html()}"
+
+
+def save_picture(explanation: Explanation, path: str, worst: int) -> None:
+    """Write the picture without pyplot, which would look for a screen."""
+    from partsim_dask.analysis.plots.saving import TrueTypeFigure, save_figure
+
+    save_figure(explanation._draw(worst, TrueTypeFigure), [path])
 
 
 def _largest_other(top: NDArray, excluded: NDArray, labels: pd.Index) -> Any:

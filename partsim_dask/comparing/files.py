@@ -9,14 +9,13 @@ from dataclasses import replace
 from typing import Any
 
 from partsim_dask.comparing.many import ScoreGrid, is_symmetric, score_grid
-from partsim_dask.comparing.pair import tabulate
+from partsim_dask.comparing.pair import describe_sizes, tabulate
 from partsim_dask.errors import InputError, LabelError, describe
 from partsim_dask.labels.encoding import Aligned, Lineup, line_up
 from partsim_dask.labels.encoding.clustering import Clustering
 from partsim_dask.labels.encoding.lineup import NothingLeft
 from partsim_dask.labels.together import Reading
 from partsim_dask.scoring import Measure
-from partsim_dask.text import counted
 
 # Further results for each pair, by name: functions of a table and measures that give a Dataset.
 Analyses = Mapping[str, Callable[..., Any]]
@@ -44,19 +43,15 @@ def lineup_of_files(reading: Reading, **options: Any) -> Lineup:
 
 def what_was_read(lineup: Lineup) -> Iterator[str]:
     """A line for each clustering, and one on the matching, so that a misreading shows."""
+    table, _ = tabulate(lineup, 0, 1)
     for i, each in enumerate(lineup.clusterings):
-        table, _ = tabulate(lineup, 0, max(i, 1))
+        if i > 1:
+            table, _ = tabulate(lineup, 0, i)
         sizes = table.col_sums if i else table.row_sums
         column = "" if each.column is None else f"column {each.column!r}, "
-        yield (
-            f"read {each.name}: {column}{counted(len(sizes), 'cluster')}, the largest with "
-            f"{_percent(sizes.max() / table.n)} of {counted(table.n, 'element')}"
-        )
+        found = describe_sizes(len(sizes), sizes.max() / table.n, table.n)
+        yield f"read {each.name}: {column}{found}"
     yield f"{'pixels' if lineup.shape else 'rows'} were matched {lineup.matched}"
-
-
-def _percent(share: float) -> str:
-    return "over 99.9%" if 0.999 < share < 1 else f"{100 * share:.3g}%"
 
 
 def records_by_group(

@@ -8,6 +8,7 @@ from partsim_dask.contingency.table import Contingency, table_from_weights
 from partsim_dask.errors import InputError, describe
 from partsim_dask.labels.encoding import Kept, Lineup, line_up
 from partsim_dask.scoring import Measure, select_measures
+from partsim_dask.text import counted
 
 
 class Scores(dict[str, float]):
@@ -36,6 +37,23 @@ class Scores(dict[str, float]):
             f" ({self.n_elements:,} scored, {self.n_dropped:,} dropped)" if self.n_dropped else ""
         )
         return super().__repr__() + dropped
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """In a notebook, what was read stands below the scores, so that a misreading shows."""
+        printer.text(repr(self))
+        if not hasattr(self, "matched"):  # it was pickled by release 0.1
+            return
+        for role, count, share in zip("ab", self.n_clusters, self.largest_share, strict=True):
+            printer.text(f"\n{role}: {describe_sizes(count, share, self.n_elements)}")
+        printer.text(f"\nmatched {self.matched}")
+
+
+def describe_sizes(n_clusters: int, largest_share: float, n_elements: int) -> str:
+    share = "over 99.9%" if 0.999 < largest_share < 1 else f"{100 * largest_share:.3g}%"
+    return (
+        f"{counted(n_clusters, 'cluster')}, the largest with {share} of "
+        f"{counted(n_elements, 'element')}"
+    )
 
 
 def _table_stands_for_both(function: Callable[..., Scores]) -> Callable[..., Scores]:

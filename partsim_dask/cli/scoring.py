@@ -1,0 +1,34 @@
+"""The options that `compare` and `contrast` share: what to score, where, and with which draws."""
+
+import argparse
+from typing import TYPE_CHECKING, Any
+
+from partsim_dask.cli.output import add_format_option, add_plugin_option, add_set_option
+
+if TYPE_CHECKING:
+    from partsim_dask.scoring import Measure
+
+
+def add_scoring_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--measures", metavar="NAMES", help="names, families or all (default: ri,ari,vi,nvi)")
+    add_set_option(parser)
+    add("--scheduler", metavar="ADDRESS", help="a Dask scheduler to compute on (default: threads)")
+    add_format_option(parser)
+    add_plugin_option(parser)
+
+
+def add_draw_options(group: Any) -> None:
+    add = group.add_argument
+    add("--draws", type=int, default=999, metavar="N", help="tables to draw (default: 999)")
+    add("--confidence", type=float, default=0.95, metavar="SHARE", help="default: 0.95")
+    add("--seed", type=int, default=0, metavar="N", help="default: 0")
+
+
+def chosen_measures(arguments: argparse.Namespace) -> list["Measure"]:
+    """The measures that the options name, which may be those of the plug-in files."""
+    from partsim_dask.plugins.catalog import load_plugins
+    from partsim_dask.scoring import select_measures
+
+    load_plugins(arguments.plugin)
+    return select_measures(arguments.measures, dict(arguments.parameters))
