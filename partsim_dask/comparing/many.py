@@ -154,19 +154,16 @@ def _score_pairs(
     measures: list[Measure], both_ways: bool, count: int, pairs: NDArray, inputs: Mapping[int, Any]
 ) -> NDArray:
     """Two records for each pair: as it is given, and, if `both_ways`, turned round."""
-    found = np.zeros((len(pairs), 2), _record_type(measures))
-    for row, (i, j) in zip(found, pairs.tolist(), strict=True):
+    records = []
+    for i, j in pairs.tolist():
         pair = Lineup([inputs[i], inputs[j]], inputs[count])
-        row[:] = _record(measures, *tabulate(pair, 0, 1))
-        if not both_ways or i == j:
-            continue
-        if is_symmetric(pair, measures):
-            for field in ("clusters", "largest_share"):
-                row[1][f"reference_{field}"] = row[0][f"candidate_{field}"]
-                row[1][f"candidate_{field}"] = row[0][f"reference_{field}"]
-        else:
-            row[1] = _record(measures, *tabulate(pair, 1, 0), known=row[0]["value"], pair=pair)
-    return found
+        given = turned = _record(measures, *tabulate(pair, 0, 1))
+        if both_ways and is_symmetric(pair, measures):
+            turned = (*given[:2], *given[4:6], *given[2:4], given[6])
+        elif both_ways and i != j:
+            turned = _record(measures, *tabulate(pair, 1, 0), known=given[6], pair=pair)
+        records.append([given, turned])
+    return np.array(records, _record_type(measures))
 
 
 def is_symmetric(lineup: Lineup, measures: list[Measure]) -> bool:

@@ -96,8 +96,7 @@ class Body:
             # Plain text is left to inference, which is several times as quick as asking for it.
             dtype={c: types.get(c, "S1") for c in columns if types.get(c) in (None, "category")},
             na_filter=False,
-            # Quicker, but it infers types and widths anew for each chunk.
-            low_memory=separator == ONE_COLUMN and list(types.values()) == ["category"],
+            low_memory=False,  # or pandas would infer types and widths anew within the piece
             skip_blank_lines=False,
             skipinitialspace=separator != ONE_COLUMN and b'"' in piece,  # slow, so only at need
             quoting=csv.QUOTE_NONE if separator == ONE_COLUMN else csv.QUOTE_MINIMAL,
