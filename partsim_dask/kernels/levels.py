@@ -101,7 +101,7 @@ def matching_by_levels(
             tight_starts[row + 1] = used
         for root in by_choices:
             roots[free] = root
-            free += partner[root] < 0
+            free += int(partner[root] < 0)
         marks[:] = 0
         _match_most(roots[:free], (tight_starts, tight_cols), (partner, owner, marks), work)
         fall = level
