@@ -82,7 +82,8 @@ class LabelFile:
         if not (columns := columns[:_MAX_SEARCHED]):
             return pd.DataFrame()
         frame = sheet.read(columns, []).loc[self.clusterings[0].rows]
-        return pd.DataFrame({sheet.name(i): cleaned(frame[i]) for i in columns})
+        texts = {sheet.name(i): cleaned(frame[i]) for i in columns}
+        return pd.DataFrame({name: text.str.removesuffix(".0") for name, text in texts.items()})
 
     def check_ids(self) -> None:
         """Refuse an id that repeats, and suggest columns whose values do not."""

@@ -54,7 +54,7 @@ ADVISED = {
     ),
     "ids within a source": (
         text("{part},{half},{x}", A, head="source,unique_id,cluster\n"),
-        text("{x},{part},{half}", order=SHUFFLED, head="cluster_id,source,unique_id\n"),
+        text("{x},{part},{half}.0", order=SHUFFLED, head="cluster_id,source,unique_id\n"),
         "seem to be the elements' ids",
         "--id source+unique_id",
     ),
