@@ -16,7 +16,6 @@ except ImportError:
 @ps.experiment("clustered_points", paired=["algorithm"], builds="labels")
 def clustered_points(rng, n_elements, n_clusters, imbalance=1.0, gap=3.5, algorithm="k-means"):
     """Round clouds of points, and the clusters that an algorithm finds among them.
-
     The clouds have a standard deviation of 1, and lie on a line, `gap` apart. The first is
     `imbalance` times as likely to hold a point as each of the others.
     """

@@ -88,7 +88,9 @@ def test_a_trend_that_is_reversed_at_another_setting_says_so():
     means = np.array([[[1, 1], [2, 2], [3, 3]], [[3, 1], [2, 2], [1, 3]]])
     coords = {"method": ["x", "y"], "moves": [1, 2, 3], "replicate": range(6)}
     ds = results(means[:, :, None] + 0.01 * noise(6, 1), **coords, measure=["turns", "stays"])
-    assert said(sections(ds)["trends"]).endswith(" It goes the other way for turns at method = y.")
+    assert said(sections(ds)["trends"]).endswith(
+        " The direction is reversed for turns at method = y."
+    )
 
 
 def test_one_replicate_is_quoted_and_not_judged():

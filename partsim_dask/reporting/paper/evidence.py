@@ -207,6 +207,9 @@ class Evidence:
         ratio = abs(estimate) / (high - low)
         digits = int(np.clip(np.log10(ratio) + 2.3, 2, 15)) if 0 < ratio < np.inf else 2
         text = [wording.number(float(x), digits) for x in (estimate, low, high)]
+        if text[1] == text[2]:
+            # Written as distances from 1, the ends have too few digits to differ.
+            text = [f"{x:.{digits}g}" for x in (estimate, low, high)]
         return f"{text[0]} [{text[1]}, {text[2]}]"
 
     def at(self, i: int) -> str:

@@ -50,8 +50,9 @@ def _within(material: Material, share: ExperimentShare) -> Section | None:
         if names[2:]
         else f"{first} and {second} have {tau}"
     )
-    if np.nanmin(pairs) > 1 - 1e-9:
-        least = "all the measures that vary give the same order"
+    if np.nanmin(pairs) >= 0.995:
+        nearly = "" if np.nanmin(pairs) > 1 - 1e-9 else "nearly "
+        least = f"all the measures that vary give {nearly}the same order"
     finding = f"In ranking the replicates of {share.where(held)}, {least}."
     shown = _most_unlike(taus, worst)
     some = f", for {len(shown)} of the {len(names)} measures" if len(shown) < len(names) else ""

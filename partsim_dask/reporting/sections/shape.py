@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from partsim_dask.analysis.explorer.document import plotly_text
 from partsim_dask.analysis.plots.style import PALETTE
 from partsim_dask.analysis.stats import wording
+from partsim_dask.analysis.stats.parameters import ignores
 from partsim_dask.analysis.stats.results import DONE, labels
 from partsim_dask.analysis.stats.rounding import rounding_noise
 from partsim_dask.analysis.stats.traits import traits
@@ -52,7 +52,7 @@ def section(material: Material) -> Section | None:
             title = f"{share.name}: {statistic} against {wording.symbol(share.dims[0])}"
             content.append(Chart(title.removeprefix(": "), "A normal law has 0.", view))
     caption = f"The replicates of {subject}. The line is the normal law with their mean and SD."
-    histogram = _histogram(select(material.results, worst), traits(stats, worst["measure"]).label)
+    histogram = _histogram(select(material.results, worst))
     content += [
         Chart("The least normal scores", caption, plot=histogram),
         _table(stats, judged, near),
@@ -85,11 +85,13 @@ def _where_normal(material: Material, judged: xr.DataArray, near: xr.DataArray) 
 
 
 def _place(stats: xr.Dataset, point: dict[str, Any]) -> str:
-    varied = {d: value for d, value in point.items() if d != "measure" and stats.sizes[d] > 1}
+    row = select(stats, point)
+    dims = [d for d in point if d != "measure" and stats.sizes[d] > 1 and not ignores(row, d)]
+    varied = {dim: point[dim] for dim in dims}
     return f" ({wording.setting(varied)})" if varied else ""
 
 
-def _histogram(replicates: xr.Dataset, label: str) -> dict[str, Any]:
+def _histogram(replicates: xr.Dataset) -> dict[str, Any]:
     values = replicates["value"].where(replicates["status"] == DONE).values
     values = values[np.isfinite(values)]
     # In SDs from the mean, since scores that crowd against 1 differ only in their last digits.
@@ -113,7 +115,7 @@ def _histogram(replicates: xr.Dataset, label: str) -> dict[str, Any]:
             line | {"mode": "lines", "line": {"color": "#444", "width": 1.5}},
         ],
         "layout": {
-            "xaxis": {"title": {"text": plotly_text(f"{label}, in SDs from its mean")}},
+            "xaxis": {"title": {"text": "score, in SDs from the mean"}},
             "yaxis": yaxis,
         },
     }

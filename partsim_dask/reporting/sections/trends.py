@@ -9,7 +9,7 @@ import xarray as xr
 
 from partsim_dask.analysis.explorer.views import View, by_interest
 from partsim_dask.analysis.stats import wording
-from partsim_dask.analysis.stats.parameters import ignores
+from partsim_dask.analysis.stats.parameters import ignores, setting
 from partsim_dask.analysis.stats.results import is_numeric, labels
 from partsim_dask.reporting.sections import paper
 from partsim_dask.reporting.sections.material import (
@@ -144,9 +144,15 @@ def _along(
     groups = [[course.position for course in group] for group in by_verb.values()]
     chosen = [labels(stats, "measure")[i] for i in varied_choice(groups, room.panels)]
     some = f"It shows {len(chosen)} of the {len(courses)} measures."
+    caption = some if len(chosen) < len(courses) else ""
+    view = share.view(chosen, dim)
+    shown = select(share.stats, view.at)
+    n, k = setting(shown, "n_elements"), setting(shown, "n_clusters")
+    if n is not None and k is not None and (shown["count"].variable * (n == k)).any():
+        caption += " Where k = N, each element is alone in its cluster, so a score may jump."
     title = f"{share.name}: the mean against {name}".removeprefix(": ")
     return sentences, [
-        Chart(title, some if len(chosen) < len(courses) else "", share.view(chosen, dim)),
+        Chart(title, caption.strip(), view),
         table,
     ]
 
@@ -163,9 +169,11 @@ def _exceptions(share: ExperimentShare, dim: str, courses: list[Course]) -> str:
             found[wording.setting(point_at(against, int(against.values.argmax())))] += [
                 course.label
             ]
-    places = [f"{listed(names, 2)} at {setting}" for setting, names in found.items()]
+    places = [f"{listed(names, 2)} at {where}" for where, names in found.items()]
     others = ", among others" if places[2:] else ""
-    return f" It goes the other way for {', and for '.join(places[:2])}{others}." if found else ""
+    return (
+        f" The direction is reversed for {', and for '.join(places[:2])}{others}." if found else ""
+    )
 
 
 def _table(courses: list[Course], caption: str) -> TextTable:
