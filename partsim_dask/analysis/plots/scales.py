@@ -81,8 +81,10 @@ def dimension_scale(places: np.ndarray, asked: str | None = None) -> Scale:
     positive = places[places > 0]
     if len(positive) < 2:
         return Scale(asked or "linear")
-    far_pair = len(positive) == 2 and positive.max() >= 8 * positive.min()
-    wide = far_pair or spaced_by_ratios(np.sort(positive))
+    span = positive.max() / positive.min()
+    wide = spaced_by_ratios(np.sort(positive)) if positive[2:].size else span >= 8
+    # A zero takes a decade of the axis for itself, so the other values must fill more than one.
+    wide &= places.min() > 0 or span >= 30
     own = "linear" if places.min() < 0 or not wide else "log" if places.min() > 0 else "symlog"
     return _scale_from(asked or own, positive.min(), positive.max())
 

@@ -147,11 +147,12 @@ def _verdict(contest: Contest) -> str:
         same = "is the same for all measures that name a clear winner"
         return f"{subject} {same}: {tally} of the {points}."
 
-    def runner_up(point: int) -> int:
-        return sorted((by_point[point] == i).sum() for i in range(len(rivals)))[-2]
+    def votes(point: int) -> tuple[int, int]:
+        *_, second, first = sorted((by_point[point] == i).sum() for i in range(len(rivals)))
+        return second, first
 
-    # The example is the grid point at which the measures are most evenly split.
-    shown = max(disputed, key=runner_up)
+    # The example is the grid point at which most measures back the runner-up, and then the leader.
+    shown = max(disputed, key=votes)
     setting = wording.setting(point_at(contest.winners.isel(measure=0), shown))
     camps = [
         f"“{name}” wins by {listed(itertools.compress(measures, by_point[shown] == i))}"

@@ -44,9 +44,8 @@ def section(material: Material) -> Section | None:
         content.append(TextTable(caption, ["measure", "grid point", "standard error"], rows))
     share = material.shares[0]
     if share.dims:
-        # All the measures of a grid point have the same replicates.
         view = View(labels(stats, "measure")[:1], share.dims[0], share.at, "count")
-        content.append(Chart("Replicates used", "", view))
+        content.append(Chart("Replicates used", "All the measures have the same number.", view))
     method = (
         "Each grid point got replicates until the standard error of every measure met the target. "
         "In the explorer, the means that miss it are flagged “precision missed”."
