@@ -15,6 +15,7 @@ from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster, Nanny
 
 from partsim_dask.errors import InputError, RunError, describe
+from partsim_dask.execute.work import WORKER_MALLOC
 
 LOOPBACK = "127.0.0.1"
 # A plug-in that keeps Python's lock silences its worker, and Dask would take that worker for dead.
@@ -76,6 +77,7 @@ def _reach(address: str) -> Client:
 def _local_cluster(workers: int) -> LocalCluster:
     settings = {
         **NO_WORKER_TTL,
+        **{f"distributed.nanny.pre-spawn-environ.{k}": size for k, size in WORKER_MALLOC.items()},
         # A task whose worker dies comes straight back, since the run finds the cause by itself.
         "distributed.scheduler.allowed-failures": 0,
         # Dask's frequent checks on itself would take a tenth of two cores from the work.

@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from partsim_dask.errors import InputError, describe
+from partsim_dask.execute.work import WORKER_MALLOC
 
 # As Slurm reads a size: in powers of 1024, and in megabytes where no unit is given.
 _SLURM_SIZE = re.compile(r"(\d+(?:\.\d+)?)([KMGT]?)", re.IGNORECASE)
@@ -20,6 +21,7 @@ _WORKER_ENVIRONMENT = [
     f"export DASK_DISTRIBUTED__WORKER__MEMORY__{name}=False"
     for name in ("TARGET", "SPILL", "PAUSE")
 ]
+_WORKER_ENVIRONMENT += [f"export {name}={size}" for name, size in WORKER_MALLOC.items()]
 
 
 @dataclass(frozen=True)

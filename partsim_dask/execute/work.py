@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 from partsim_dask.execute.shipping import fingerprint, pack
 
 THREADS = "threads"
+# Dask has a worker return freed memory to the system at once, so every array of a large table is
+# fetched anew, which can double its time. These are the most that glibc would choose by itself.
+WORKER_MALLOC = {"MALLOC_MMAP_THRESHOLD_": 2**25, "MALLOC_TRIM_THRESHOLD_": 2**26}
 
 
 @dataclass(frozen=True)
