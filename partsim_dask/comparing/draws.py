@@ -22,6 +22,7 @@ MAX_DRAWS = 10**6
 # As a share of the standard deviation. A bias this large adds about 3% to the error.
 TOLERABLE_BIAS = 0.25
 _DRAWS_PER_BATCH = 50
+_SLOW_BATCHES = 8  # and no more, since each one that is running holds a large table
 
 # Draws once from a source, with the given random numbers, and gives a figure for each measure.
 Draw = Callable[[list[Measure], Stream, Any], Any]
@@ -37,11 +38,22 @@ def check_draws(draws: Any, seed: Any, confidence: Any = 0.95) -> None:
 
 
 def score_draws(
-    measures: list[Measure], draw: Draw, source: Any, draws: int, stream: Stream, client: Any
+    measures: list[Measure],
+    draw: Draw,
+    source: Any,
+    draws: int,
+    stream: Stream,
+    client: Any,
+    slow: bool = False,
 ) -> NDArray:
-    """A row of figures for each draw. A draw depends on its number alone, not on its batch."""
+    """A row of figures for each draw. A draw depends on its number alone, not on its batch.
+
+    `slow` says that a single draw is worth a task, so that even a few use all the cores.
+    """
     work = functools.partial(_score_batch, measures, draw, stream)
-    batches = [PairBatch(part, [0]) for part in split(np.arange(int(draws)), _DRAWS_PER_BATCH)]
+    size = min(int(draws) // _SLOW_BATCHES, _DRAWS_PER_BATCH) if slow else _DRAWS_PER_BATCH
+    parts = split(np.arange(int(draws)), size)
+    batches = [PairBatch(part, [0]) for part in parts]
     return run_batches(work, batches, [source], client)
 
 

@@ -19,7 +19,7 @@ from partsim_dask.comparing.draws import (
 from partsim_dask.comparing.pair import evaluate, table_of
 from partsim_dask.contingency.dealt import read_ahead
 from partsim_dask.contingency.table import Contingency, table_from_cells
-from partsim_dask.models.sampling import multinomial, table_with_margins
+from partsim_dask.models.sampling import is_large, multinomial, table_with_margins
 from partsim_dask.models.seeds import Stream
 from partsim_dask.scoring import Measure, select_measures
 
@@ -87,7 +87,8 @@ def baseline(
     fixed = any(len(sizes) in (1, table.n) for sizes in margins)
     draw, source = (_unchanged, table) if fixed else (_shuffled, (*margins, table.n))
     scores = evaluate(chosen, table)
-    drawn = score_draws(chosen, draw, source, draws, Stream(int(seed), "baseline"), client)
+    slow = is_large(table.n, *map(len, margins))
+    drawn = score_draws(chosen, draw, source, draws, Stream(int(seed), "baseline"), client, slow)
     rows = list(map(_against_chance, chosen, scores, drawn.T))
     return by_measure(chosen, rows, n_elements=table.n, n_dropped=dropped, seed=int(seed))
 
