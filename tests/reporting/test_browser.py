@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import json
 import shutil
 from contextlib import contextmanager
@@ -277,3 +278,15 @@ def test_the_explorer_in_a_notebooks_frame(tab, store, partsim, tmp_path):
         frame.locator("[name=statistic]").select_option("std")
         expected = stats_rows(partsim, store, "measure=vi", "fraction=0.2")
         assert traces(frame)[0]["y"] == [row["std"] for row in expected]
+
+
+def test_the_labels_of_uneven_sizes_do_not_overlap(tab, tmp_path):
+    grid = {"n_elements": [1e3, 1e5, 1e7, 3e7], "n_clusters": 2}
+    sweep = ps.Sweep(experiments=["random"], measures=["ari"], replicates=3, grid=grid)
+    ds = ps.run(sweep, client="threads", progress=False)
+    with visit(tab, write_page(ds, tmp_path), PHONE) as page:
+        boxes = [
+            tick.bounding_box() for tick in drawn(page).locator("#explorer-chart .xtick").all()
+        ]
+        assert len(boxes) > 1
+        assert all(a["x"] + a["width"] < b["x"] for a, b in itertools.pairwise(boxes))

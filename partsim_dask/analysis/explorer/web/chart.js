@@ -162,7 +162,7 @@ function layoutOf(view, axis, panel) {
       type: log ? "log" : "linear",
       zeroline: false,
     };
-    const ticks = rows.length <= 4
+    const ticks = areFarApart(log ? axis.numbers.map(Math.log10) : axis.numbers)
       ? { tickvals: axis.numbers, ticktext: axis.texts.map(escaped) }
       : log && decadeTicks(axis.numbers);
     const heights = statisticOf(view.source, view.statistic);
@@ -180,6 +180,13 @@ function layoutOf(view, axis, panel) {
   const height = 75 + rows.length * Math.min(18 + 7 * panel.curves.length, 80);
   const left = 18 + 7.5 * Math.max(...yaxis.ticktext.map((text) => text.length));
   return { height, left, xaxis: { ...values, nticks: 4 }, yaxis };
+}
+
+/** Whether each of these places on an axis has room for a label of its own. */
+function areFarApart(places) {
+  const sorted = [...places].sort((a, b) => a - b);
+  const room = (sorted.at(-1) - sorted[0]) / 4;
+  return sorted.slice(1).every((place, i) => place - sorted[i] > room);
 }
 
 /** Ticks for a logarithmic axis. Plotly's own add bare digits between the powers of ten. */
