@@ -22,7 +22,8 @@ MAX_DRAWS = 10**6
 # As a share of the standard deviation. A bias this large adds about 3% to the error.
 TOLERABLE_BIAS = 0.25
 _DRAWS_PER_BATCH = 50
-_SLOW_BATCHES = 8  # and no more, since each one that is running holds a large table
+# A few slow draws are cut into about this many batches. Each running batch holds a large table.
+_SLOW_BATCHES = 8
 
 # Draws once from a source, with the given random numbers, and gives a figure for each measure.
 Draw = Callable[[list[Measure], Stream, Any], Any]

@@ -130,11 +130,11 @@ def _other_ids(a: Clustering, b: Clustering, only_b: Codes, only_a: Codes) -> La
         )
     # Dropping is no remedy where most of both lists would go: one column is then not the ids.
     if (shared := len(a.ids) - len(only_a)) < min(len(a.ids), len(b.ids)) / 2:
+        how_many = f"only {counted(shared, 'id')}" if shared else "no id"
         same_ids = "use the same ids" + f", or name other columns with {option('id')}" * is_file
         counting = len(a.ids) == len(b.ids) and None not in map(first_number, (a.ids, b.ids))
         return LabelError(
-            f"the indexes of {a.name} and {b.name} share "
-            f"{f'only {shared:,} ids' if shared > 1 else 'only one id' if shared else 'no id'} "
+            f"the indexes of {a.name} and {b.name} share {how_many} "
             f"({brief(a.ids[only_a[0]])} against {brief(b.ids[0])}); "
             + (f"if they count the same elements, {by_order}" if counting else same_ids)
             + (f" (or, for the others, {set_missing()})" if shared else "")
