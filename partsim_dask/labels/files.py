@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -68,6 +69,7 @@ class LabelFile:
     def set_ids(self, ids: Any) -> None:
         self.change(lambda each: replace(each, ids=ids))
 
+    @cached_property
     def possible_ids(self) -> pd.DataFrame:
         """The columns that could be ids, or a part of them, by name and as text."""
         sheet, (ids, labels, unread) = self.sheet, self.roles
@@ -95,7 +97,7 @@ class LabelFile:
             return
         again = self.clusterings[0].place(int(ids.duplicated().argmax()))
         cause, way_out = f"{self.path} repeats an id at {again}", "give each element one row"
-        key = smallest_key(self.possible_ids())
+        key = smallest_key(self.possible_ids)
         if key and self.sheet and len(key) < len(self.sheet.sample):
             raise OpenChoice(cause, "id", "+".join(key), f"or {way_out}")
         raise LabelError(

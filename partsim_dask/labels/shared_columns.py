@@ -29,7 +29,7 @@ def better_ids(a: LabelFile, b: LabelFile) -> tuple[OpenChoice, OpenChoice] | No
         return None
     if not all(file.ids is not None or file.has_spare_columns for file in (a, b)):
         return None
-    ours, theirs = a.possible_ids(), b.possible_ids()
+    ours, theirs = a.possible_ids, b.possible_ids
     twins = _twins(ours, theirs)
     if by_id is not None and twins.get(a.id_name) == b.id_name:
         del twins[a.id_name]
@@ -65,8 +65,10 @@ def _refuse_shuffled(a: LabelFile, b: LabelFile, columns: dict[str, Any]) -> Non
     """Exactly the same values in another order show a shuffle, even if they are not ids."""
     unread = [{f.sheet.header(i) for i in f.roles.unread} if f.sheet else set() for f in (a, b)]
     for name, (ours, theirs) in columns.items():
+        if name not in unread[0] & unread[1]:
+            continue
         ours, theirs = ours.tolist(), theirs.tolist()
-        if name in unread[0] & unread[1] and ours != theirs and sorted(ours) == sorted(theirs):
+        if ours != theirs and sorted(ours) == sorted(theirs):
             raise LabelError(
                 f"the column {name!r} is in one order in {a.path} and in another in {b.path}; give "
                 "both files ids (or pass --by-position if their rows are in one order)"
